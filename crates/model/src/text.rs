@@ -1,0 +1,100 @@
+//! Numbers as people read them, spelled the same way in findings and in reports.
+
+use crate::time::{DAY, HOUR, MINUTE, Millis, SECOND};
+
+/// `1,536`
+pub fn grouped(number: u64) -> String {
+    let digits = number.to_string();
+    let mut text = String::new();
+    for (place, digit) in digits.chars().enumerate() {
+        if place > 0 && (digits.len() - place).is_multiple_of(3) {
+            text.push(',');
+        }
+        text.push(digit);
+    }
+    text
+}
+
+/// About three significant digits: `1,536`, `41.2`, `0.74`, `0.003`.
+pub fn amount(value: f64) -> String {
+    match value {
+        ..=0.0 => "0".into(),
+        ..0.0005 => "<0.001".into(),
+        ..0.0995 => format!("{value:.3}"),
+        ..9.995 => format!("{value:.2}"),
+        ..99.95 => format!("{value:.1}"),
+        _ => grouped(value.round() as u64),
+    }
+}
+
+/// A ratio as `73%`. Something is never rounded to `0%`, nor nearly all to `100%`.
+pub fn percent(ratio: f64) -> String {
+    match ratio * 100.0 {
+        ..0.000_1 => "0%".into(),
+        ..0.05 => "<0.1%".into(),
+        value @ (..0.95 | 99.5..99.95) => format!("{value:.1}%"),
+        value => format!("{value:.0}%"),
+    }
+}
+
+/// `40 s`, `12 min`, `3 h 20 min`, `7 d`
+pub fn duration(length: Millis) -> String {
+    let two = |big: Millis, big_name: &str, small: Millis, small_name: &str| {
+        let smalls = (length + small / 2) / small;
+        match (smalls / (big / small), smalls % (big / small)) {
+            (whole, 0) => format!("{whole} {big_name}"),
+            (whole, rest) => format!("{whole} {big_name} {rest} {small_name}"),
+        }
+    };
+    match length {
+        ..SECOND => format!("{length} ms"),
+        _ if length < 2 * MINUTE => format!("{} s", (length + 500) / SECOND),
+        _ if length < 10 * MINUTE => two(MINUTE, "min", SECOND, "s"),
+        _ if length < HOUR => format!("{} min", (length + MINUTE / 2) / MINUTE),
+        _ if length < 2 * DAY => two(HOUR, "h", MINUTE, "min"),
+        _ => two(DAY, "d", HOUR, "h"),
+    }
+}
+
+/// `531 MiB`, `62.3 GiB`
+pub fn memory(mib: f64) -> String {
+    if mib < 1024.0 { format!("{mib:.0} MiB") } else { format!("{:.1} GiB", mib / 1024.0) }
+}
+
+/// `1 GPU`, `2,000 GPUs`
+pub fn count(number: usize, noun: &str) -> String {
+    format!("{} {noun}{}", grouped(number as u64), if number == 1 { "" } else { "s" })
+}
+
+/// The first `most` names, and how many more there are.
+pub fn list<S: AsRef<str>>(names: &[S], most: usize) -> String {
+    let shown = names.iter().take(most).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
+    if names.len() > most { format!("{shown} and {} more", names.len() - most) } else { shown }
+}
+
+/// Outside text made safe for a terminal: nothing in it can move the cursor or reorder the line.
+pub fn printable(text: &str) -> String {
+    let safe = |c: char| match c {
+        '\n' | '\r' | '\t' | '\u{2028}' | '\u{2029}' => ' ',
+        '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => '\u{fffd}',
+        _ if c.is_control() => '\u{fffd}',
+        _ => c,
+    };
+    text.chars().map(safe).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn spellings() {
+        assert_eq!([1536.2, 41.23, 0.744, 0.0031, 0.0].map(amount), ["1,536", "41.2", "0.74", "0.003", "0"]);
+        assert_eq!([0.0, 0.002, 0.731, 0.997, 1.0].map(percent), ["0%", "0.2%", "73%", "99.7%", "100%"]);
+        assert_eq!(
+            [100, 40 * SECOND, 334 * SECOND, 200 * MINUTE, 7 * DAY - 1].map(duration),
+            ["100 ms", "40 s", "5 min 34 s", "3 h 20 min", "7 d"]
+        );
+        assert_eq!(printable("a\x1b[2J\nb"), "a\u{fffd}[2J b");
+    }
+}
