@@ -64,8 +64,9 @@ impl Load {
         if behaviour == Behaviour::AllocatedIdle {
             return (Load::default(), 0.0);
         }
-        // A job that hangs or stalls keeps the memory that it had.
-        let kept = held.filter(|held| (ranges.memory.0..=ranges.memory.1).contains(held));
+        // A job that hangs or stalls keeps the memory that it had. Two behaviours are defined by theirs.
+        let sized = matches!(behaviour, Behaviour::LightKernels | Behaviour::Oversized);
+        let kept = held.filter(|held| *held > 0.0 && !sized);
         let memory = with.memory.or(kept).unwrap_or(seat.draw("memory", ranges.memory));
         let mut wait = with.wait.unwrap_or(seat.draw("wait", ranges.wait));
         if seat.is_slow(phase) {
