@@ -1,1 +1,81 @@
+//! Renders an [`Audit`] for people and for programs. This crate is internal to gpuscope.
+//!
+//! [`write`] is the only way in, and each [`Format`] has a module of its own. Reports format what the
+//! audit decided; they judge nothing.
+//!
+//! JSON and the ledger are contracts: keys and columns may be added, but never removed or given a new
+//! meaning. Text, Markdown and HTML are for people, and say the same things in the same words because
+//! they share `summary` (the sentences), `tables` (owners, groups and GPUs), `spell` (amounts) and
+//! `clock` (times).
+//!
+//! Every string in an audit may come from outside: a pod, host or file name. The shared modules pass
+//! such text through `printable`, and each format then applies its own escaping.
 
+mod clock;
+mod html;
+mod json;
+mod ledger;
+mod markdown;
+mod spell;
+mod summary;
+mod tables;
+mod text;
+
+use std::io::{self, Write};
+
+use gpuscope_audit::Audit;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    /// A terminal summary, always coloured: the caller strips the colours where they are unwanted.
+    /// It leaves out warnings and notes on inputs, which belong on standard error.
+    Text,
+    Json,
+    /// CSV, a row per span.
+    Ledger,
+    /// One self-contained page.
+    Html,
+    Markdown,
+}
+
+impl Format {
+    /// The format that a file's extension, without its dot, stands for.
+    pub fn from_extension(extension: &str) -> Option<Format> {
+        match extension.to_ascii_lowercase().as_str() {
+            "txt" => Some(Format::Text),
+            "json" => Some(Format::Json),
+            "csv" => Some(Format::Ledger),
+            "html" | "htm" => Some(Format::Html),
+            "md" | "markdown" => Some(Format::Markdown),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    /// Columns of the terminal.
+    pub width: usize,
+    /// List every finding, owner and GPU. JSON and the ledger always do.
+    pub all: bool,
+}
+
+impl Options {
+    /// How many entries a list shows that would otherwise stop at `most`.
+    fn limit(&self, most: usize) -> usize {
+        if self.all { usize::MAX } else { most }
+    }
+}
+
+/// Writes the report and flushes `out`. Errors from `out` keep their kind.
+pub fn write(audit: &Audit, format: Format, options: &Options, out: &mut dyn Write) -> io::Result<()> {
+    let document = match format {
+        Format::Ledger => return ledger::write(audit, out),
+        Format::Text => text::render(audit, options),
+        Format::Json => json::render(audit)?,
+        Format::Html => html::render(audit, options)?,
+        Format::Markdown => markdown::render(audit, options),
+    };
+    out.write_all(document.as_bytes())?;
+    out.flush()
+}

@@ -1,0 +1,111 @@
+//! The HTML report: one file that loads nothing.
+//!
+//! Everything but the map is drawn here, so the page reads and prints without scripts. The templates
+//! escape all that they are given, except the style sheet, the script and the map's data.
+
+mod charts;
+mod map;
+mod plot;
+
+use std::io;
+
+use askama::Template;
+use gpuscope_audit::{Audit, Cause, Finding, Group};
+use gpuscope_model::text::{count, grouped, printable};
+
+use crate::Options;
+use crate::clock::{Clock, Tick};
+use crate::spell::{self, Scale, pieces};
+use crate::summary::{self, Headline};
+use crate::tables::{self, Table};
+
+const STYLE: &str =
+    concat!(include_str!("../../assets/colours.css"), include_str!("../../assets/report.css"));
+const SCRIPT: &str = include_str!("../../assets/map.js");
+
+const MOST_FINDINGS: usize = 200;
+/// Findings that are named at the top of the page, and unfolded further down.
+const FIRST_FINDINGS: usize = 5;
+const MOST_ROWS: usize = 300;
+/// Rows of a table that show before it is unfolded.
+const FIRST_ROWS: usize = 10;
+const MOST_GPUS: usize = 16;
+
+#[derive(Template)]
+#[template(path = "report.html", whitespace = "minimize")]
+struct Page<'a> {
+    audit: &'a Audit,
+    scale: Scale<'a>,
+    headline: Headline,
+    steps: Vec<charts::Step>,
+    /// The map's JSON, already safe inside a script element.
+    map: Option<String>,
+    map_ticks: Vec<Tick>,
+    legend: Vec<(&'static str, Vec<Cause>)>,
+    cards: Vec<Card<'a>>,
+    findings_left_out: Option<String>,
+    tables: Vec<Table<'a>>,
+}
+
+struct Card<'a> {
+    finding: &'a Finding,
+    subject: String,
+    stake: String,
+    particulars: Vec<(&'static str, String)>,
+    plot: Option<plot::Drawing>,
+}
+
+pub fn render(audit: &Audit, options: &Options) -> io::Result<String> {
+    let (scale, clock) = (Scale::new(audit), Clock::new(audit));
+    let (shown, rest) = audit.findings.split_at(audit.findings.len().min(options.limit(MOST_FINDINGS)));
+    let cards = shown.iter().map(|finding| Card {
+        finding,
+        subject: summary::subject(audit, finding),
+        stake: summary::stake(scale, finding),
+        particulars: summary::particulars(audit, finding),
+        plot: plot::draw(&finding.plot, clock),
+    });
+    let tables = [
+        tables::grouping(audit, options.limit(MOST_ROWS)),
+        tables::jobs(audit, options.limit(MOST_ROWS)),
+        tables::owners(audit, options.limit(MOST_ROWS)),
+        // A single instant has no map, so this table is the only place where its GPUs appear.
+        tables::devices(audit, options.limit(if audit.rows.is_empty() { MOST_ROWS } else { MOST_GPUS })),
+    ];
+    let page = Page {
+        audit,
+        scale,
+        headline: Headline::new(audit),
+        steps: charts::waterfall(audit),
+        map: map::data(audit)?,
+        map_ticks: clock.ticks(audit.window, 8),
+        legend: legend(audit),
+        cards: cards.collect(),
+        findings_left_out: summary::left_out(scale, "finding", rest.iter().map(|f| f.recoverable_gpu_hours)),
+        tables: tables.into_iter().flatten().collect(),
+    };
+    page.render().map_err(io::Error::other)
+}
+
+/// The causes that occur, under the names of their groups.
+fn legend(audit: &Audit) -> Vec<(&'static str, Vec<Cause>)> {
+    let groups = audit.causes.chunk_by(|a, b| a.cause.group() == b.cause.group());
+    groups
+        .map(|all| (group_name(all[0].cause.group()), all.iter().map(|total| total.cause).collect()))
+        .collect()
+}
+
+fn group_name(group: Group) -> &'static str {
+    match group {
+        Group::Fine => "fine",
+        Group::Free => "free",
+        Group::Waste => "waste",
+        Group::Unknown => "unknown",
+        Group::Lost => "lost",
+    }
+}
+
+/// A share as a length that CSS and SVG both read.
+fn length(share: f64) -> String {
+    format!("{:.2}%", share * 100.0)
+}
