@@ -108,7 +108,7 @@ function layOut(shown, laneHeight, density) {
   const all = [];
   shown.forEach(({ lane, matches }, row) => {
     const endsHost = lane.host !== shown[row + 1]?.lane.host;
-    const gap = (laneHeight >= 10 ? thinnest : 0) + (laneHeight >= 3 && endsHost ? narrowest : 0);
+    const gap = (laneHeight >= 10 ? thinnest : 0) + (laneHeight >= 3 && endsHost ? thinnest : 0);
     for (const span of lane.spans) {
       const [name, , waste] = data.causes[span.cause];
       const dimmed = !matches(span) || (picked !== "" && picked !== name);

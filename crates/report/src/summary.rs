@@ -54,14 +54,10 @@ impl Headline {
         }
     }
 
-    /// The detail, to stand by itself. A cause's name keeps its spelling.
+    /// The detail, to stand by itself.
     pub fn detail_sentence(&self) -> String {
-        let first_word = self.detail.split(' ').next().unwrap_or_default();
         let (initial, rest) = self.detail.split_at_checked(1).unwrap_or_default();
-        match Cause::parse(first_word) {
-            Some(_) => format!("{}.", self.detail),
-            None => format!("{}{rest}.", initial.to_uppercase()),
-        }
+        format!("{}{rest}.", initial.to_uppercase())
     }
 
     pub fn sentence(&self) -> String {
@@ -86,10 +82,10 @@ fn concentration(audit: &Audit) -> String {
     }
     match spell::largest(&audit.total.recoverable_by_cause) {
         _ if held >= total / 4.0 => format!("{who} {} of them", part(held)),
-        Some(cause) => {
-            let hours = audit.total.recoverable_by_cause[cause as usize];
-            format!("{} accounts for {} of them", cause.name(), part(hours))
-        }
+        Some(cause) => match part(audit.total.recoverable_by_cause[cause as usize]).as_str() {
+            "all" => format!("the cause is {}", cause.name()),
+            part => format!("the largest cause, {}, holds {part} of them", cause.name()),
+        },
         None => String::new(),
     }
 }

@@ -15,6 +15,8 @@ pub struct Step {
     pub group: &'static str,
     /// Whether the bar stands on zero, rather than being taken off the row above.
     pub is_total: bool,
+    /// Whether the bar lies under the words that explain it.
+    pub is_under_text: bool,
     pub left: String,
     pub width: String,
     pub time: String,
@@ -34,6 +36,7 @@ pub fn waterfall(audit: &Audit) -> Vec<Step> {
         meaning,
         group: "",
         is_total: true,
+        is_under_text: false,
         left: length(share(left, capacity)),
         width: length(share(hours, capacity)),
         time: scale.time(hours),
@@ -55,6 +58,7 @@ pub fn waterfall(audit: &Audit) -> Vec<Step> {
             steps.push(Step {
                 group: if at == 0 { group_name(group) } else { "" },
                 is_total: false,
+                is_under_text: share(left, capacity) < 0.5,
                 ..step(cause.name(), cause.meaning(), left, total.gpu_hours, recoverable, total.sm_inactive)
             });
         }

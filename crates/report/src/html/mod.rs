@@ -87,12 +87,12 @@ pub fn render(audit: &Audit, options: &Options) -> io::Result<String> {
     page.render().map_err(io::Error::other)
 }
 
-/// The causes that occur, under the names of their groups.
+/// The causes that occur, under the names of their groups. Waste comes first, and fills a line.
 fn legend(audit: &Audit) -> Vec<(&'static str, Vec<Cause>)> {
-    let groups = audit.causes.chunk_by(|a, b| a.cause.group() == b.cause.group());
-    groups
-        .map(|all| (group_name(all[0].cause.group()), all.iter().map(|total| total.cause).collect()))
-        .collect()
+    let mut causes: Vec<_> = audit.causes.iter().map(|total| total.cause).collect();
+    causes.sort_by_key(|cause| !cause.is_waste());
+    let groups = causes.chunk_by(|a, b| a.group() == b.group());
+    groups.map(|causes| (group_name(causes[0].group()), causes.to_vec())).collect()
 }
 
 fn group_name(group: Group) -> &'static str {

@@ -9,6 +9,7 @@ pub const PLAIN: Style = Style::new();
 pub const BOLD: Style = Style::new().bold();
 pub const DIM: Style = Style::new().dimmed();
 pub const CODE: Style = AnsiColor::Cyan.on_default();
+pub const ACTION: Style = AnsiColor::Green.on_default().bold();
 pub const NOTICE: Style = AnsiColor::Yellow.on_default();
 
 const GAP: &str = "  ";

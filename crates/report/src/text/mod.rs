@@ -85,7 +85,7 @@ fn screen(audit: &Audit, amount: Amount, width: usize) -> Vec<String> {
         advice.extend(sections::finding(audit, at + 1, finding, detail, width));
     }
     let mut closing = packing(audit, width);
-    closing.extend(sections::closing(audit, audit.findings.len().saturating_sub(amount.explained), width));
+    closing.extend(sections::closing(audit, amount.explained, width));
     // Eight GPUs cut into MIG instances would fill the screen by themselves.
     let devices = tables::devices(audit, MOST_GPUS).filter(|table| table.rows.len() <= MOST_GPUS + 2);
     join(vec![

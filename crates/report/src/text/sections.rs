@@ -1,10 +1,10 @@
 //! The parts of the terminal summary, each as lines that fit a width.
 
 use gpuscope_audit::{Audit, CauseTotal, Finding};
-use gpuscope_model::text::{percent, printable};
+use gpuscope_model::text::{count, percent, printable};
 
 use super::layout::{self, BOLD, Column, DIM, Give, NOTICE, PLAIN, colour, flow, paint, wrap};
-use crate::spell::{self, Scale, share};
+use crate::spell::{Scale, share};
 use crate::summary::{self, Headline};
 use crate::tables::Table;
 
@@ -102,6 +102,7 @@ pub enum Detail {
 
 pub fn finding(audit: &Audit, number: usize, finding: &Finding, detail: Detail, width: usize) -> Vec<String> {
     const INDENT: &str = "   ";
+    const FIX: &str = "Fix:";
     let start = format!("{number}. {} ", paint(colour(finding.cause).bold(), finding.cause.name()));
     let room = width.saturating_sub(layout::visible_width(&start));
     let title = [
@@ -117,7 +118,10 @@ pub fn finding(audit: &Audit, number: usize, finding: &Finding, detail: Detail, 
             [title[0].clone()].into_iter().chain(rest.iter().map(|line| format!("{INDENT}{line}"))).collect();
     }
     let mut paragraph = |text: &str, style| {
-        let wrapped = wrap(&printable(text), style, width - INDENT.len());
+        let mut wrapped = wrap(&printable(text), style, width - INDENT.len());
+        if let Some(first) = wrapped.first_mut().filter(|first| first.starts_with(FIX)) {
+            first.replace_range(..FIX.len(), &paint(layout::ACTION, FIX));
+        }
         lines.extend(wrapped.iter().map(|line| format!("{INDENT}{line}")));
     };
     if detail == Detail::Everything {
@@ -127,7 +131,7 @@ pub fn finding(audit: &Audit, number: usize, finding: &Finding, detail: Detail, 
     }
     if detail != Detail::Title {
         paragraph(&finding.evidence, PLAIN);
-        paragraph(&format!("Fix: {}", finding.fix), PLAIN);
+        paragraph(&format!("{FIX} {}", finding.fix), PLAIN);
     }
     lines
 }
@@ -151,16 +155,16 @@ pub fn tallies(table: &Table, width: usize) -> Vec<String> {
     lines
 }
 
-/// How to see more. `unexplained` is the number of findings whose evidence was not printed.
-pub fn closing(audit: &Audit, unexplained: usize, width: usize) -> Vec<String> {
-    let all = match unexplained {
-        0 => "every owner and GPU".into(),
-        _ => format!("all {}", gpuscope_model::text::count(audit.findings.len(), "finding")),
-    };
-    let by = if audit.grouping.is_none() && spell::main_cause(&audit.total).is_some() {
-        ", `--by namespace` to group"
-    } else {
-        ""
-    };
-    wrap(&format!("More: `--all` for {all}{by}, `-o report.html` for charts"), DIM, width)
+/// How to see more. `explained` is the number of findings whose evidence was printed.
+pub fn closing(audit: &Audit, explained: usize, width: usize) -> Vec<String> {
+    let mut hints = vec![match audit.findings.len() {
+        all if all > explained => format!("`--all` for {}", count(all, "finding")),
+        _ => "`--all` for details".into(),
+    }];
+    if audit.grouping.is_none() && !audit.causes.is_empty() && audit.gpus > 1 {
+        let in_pods = audit.owners.iter().any(|owner| owner.name.contains('/'));
+        hints.push(format!("`--by {}`", if in_pods { "namespace" } else { "host" }));
+    }
+    hints.push("`-o report.html` for charts".into());
+    wrap(&format!("More: {}", hints.join(", ")), DIM, width)
 }

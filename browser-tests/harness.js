@@ -1,0 +1,82 @@
+// Makes reports with the real binary, and opens them in a real Chromium.
+// GPUSCOPE_BIN names the binary (default: the debug build); CHROMIUM names the browser (default: from PATH).
+import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
+import { existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { delimiter, join, resolve } from "node:path";
+import { after, before } from "node:test";
+import { fileURLToPath, pathToFileURL } from "node:url";
+
+import { chromium } from "playwright-core";
+
+const binary = resolve(process.env.GPUSCOPE_BIN ?? fileURLToPath(new URL("../target/debug/gpuscope", import.meta.url)));
+const folder = mkdtempSync(join(tmpdir(), "gpuscope-browser-"));
+let browser;
+
+function findChromium() {
+  const names = ["chromium", "chromium-browser", "google-chrome"];
+  const paths = process.env.PATH.split(delimiter).flatMap((directory) => names.map((name) => join(directory, name)));
+  return process.env.CHROMIUM ?? paths.find(existsSync) ?? assert.fail("no Chromium on PATH; install it or set CHROMIUM");
+}
+
+before(async () => {
+  browser = await chromium.launch({ executablePath: findChromium(), args: ["--disable-gpu", "--disable-quic"] });
+});
+
+after(async () => {
+  await browser?.close();
+  rmSync(folder, { recursive: true });
+});
+
+/** The path of the report on a scenario, or on the built-in one. Each name is made once. */
+export function report(name, scenario) {
+  const file = join(folder, `${name}.html`);
+  if (!existsSync(file)) {
+    if (scenario) writeFileSync(join(folder, `${name}.toml`), scenario);
+    const flags = scenario ? ["--scenario", `${name}.toml`] : [];
+    execFileSync(binary, ["demo", ...flags, "-o", file], { cwd: folder, stdio: "pipe" });
+  }
+  return file;
+}
+
+/** Runs `check` on the opened report, and fails if the page complains or asks for anything but itself. */
+export async function visit(file, options, check) {
+  const url = pathToFileURL(file).href;
+  const context = await browser.newContext({ viewport: { width: 1280, height: 900 }, offline: true, ...options });
+  try {
+    const page = await context.newPage();
+    const problems = [];
+    page.on("console", (message) => message.type() === "error" && problems.push(message.text()));
+    page.on("pageerror", (error) => problems.push(error.message));
+    page.on("request", (request) => request.url() !== url && problems.push(`requested ${request.url()}`));
+    await page.goto(url);
+    await check(page);
+    assert.deepEqual(problems, []);
+  } finally {
+    await context.close();
+  }
+}
+
+/** The share of the map that has a cause's colour, and the middle one of those pixels, from the map's corner. */
+export function painted(page, cause) {
+  return page.locator("#map-canvas").evaluate((canvas, cause) => {
+    const wanted = parseInt(getComputedStyle(canvas).getPropertyValue(`--${cause}`).slice(1), 16) * 256 + 255;
+    // Reading from a copy leaves the page's own canvas as the browser would otherwise treat it.
+    const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d");
+    copy.drawImage(canvas, 0, 0);
+    const pixels = new DataView(copy.getImageData(0, 0, canvas.width, canvas.height).data.buffer);
+    const found = [];
+    for (let at = 0; at < pixels.byteLength; at += 4) if (pixels.getUint32(at) === wanted) found.push(at / 4);
+    const middle = (values) => values.sort((a, b) => a - b)[values.length >> 1];
+    const y = middle(found.map((at) => Math.floor(at / canvas.width)));
+    const x = middle(found.filter((at) => Math.floor(at / canvas.width) === y).map((at) => at % canvas.width));
+    const position = { x: (x + 0.5) / devicePixelRatio, y: (y + 0.5) / devicePixelRatio };
+    return { share: found.length / (canvas.width * canvas.height), position };
+  }, cause);
+}
+
+/** How many pixels the page is wider than its window. */
+export function overflow(page) {
+  return page.evaluate(() => document.documentElement.scrollWidth - document.documentElement.clientWidth);
+}
