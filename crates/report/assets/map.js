@@ -14,7 +14,8 @@
  *
  * @typedef {{start: number, end: number, cause: number, holder: number}} Span Milliseconds from the start.
  * @typedef {{name: string, host: string, model: string, spans: Span[]}} Lane
- * @typedef {{x: number, y: number, width: number, height: number, lane: Lane, span: Span, layer: number}} Box
+ * @typedef {{x: number, y: number, width: number, height: number}} Rectangle
+ * @typedef {Rectangle & {lane: Lane, span: Span, layer: number, opacity: number}} Box
  */
 
 const MOST_HEIGHT = 720;
@@ -109,19 +110,29 @@ function layOut(shown, laneHeight, density) {
   shown.forEach(({ lane, matches }, row) => {
     const endsHost = lane.host !== shown[row + 1]?.lane.host;
     const gap = (laneHeight >= 10 ? thinnest : 0) + (laneHeight >= 3 && endsHost ? thinnest : 0);
+    /** The previous span's box, if a sliver may be blended into it. @type {Box | undefined} */
+    let ground;
     for (const span of lane.spans) {
       const [name, , waste] = data.causes[span.cause];
       const dimmed = !matches(span) || (picked !== "" && picked !== name);
       const layer = dimmed ? DIMMED : picked ? PICKED : waste ? WASTE : PLAIN;
       const width = Math.max(across(span.end) - across(span.start), layer >= WASTE ? narrowest : 0);
-      const height = Math.max(down(row + 1) - down(row) - gap, layer >= WASTE ? thinnest : 0);
+      const height = Math.max(down(row + 1) - down(row) - gap, layer >= WASTE ? narrowest : 0);
       const x = Math.min(across(span.start), canvas.width - width);
       const y = Math.min(down(row), canvas.height - height);
-      if (width > 0 && height > 0) all.push({ x, y, width, height, lane, span, layer });
+      const box = { x, y, width, height, lane, span, layer, opacity: layer === DIMMED ? 0.14 : 1 };
+      const pixels = ((span.end - span.start) / data.length) * canvas.width;
+      if (ground?.layer === layer && layer <= PLAIN && pixels < 1 && ground.span.end === span.start) {
+        // Rounding would turn regular checkpoints into a few bold lines at random; this shows each, faintly.
+        ground.width += width;
+        Object.assign(box, { width: 1, opacity: box.opacity * pixels });
+      }
+      if (box.width > 0 && height > 0) all.push(box);
+      ground = pixels >= 1 ? box : undefined;
     }
   });
   // Within a layer the short go over the long, which can spare the pixels.
-  return all.sort((a, b) => a.layer - b.layer || b.width - a.width);
+  return all.sort((a, b) => a.layer - b.layer || b.width - a.width || b.opacity - a.opacity);
 }
 
 function paint() {
@@ -142,7 +153,7 @@ function paint() {
   const context = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
   boxes = layOut(shown, laneHeight, density);
   for (const box of boxes) {
-    context.globalAlpha = box.layer === DIMMED ? 0.14 : 1;
+    context.globalAlpha = box.opacity;
     context.fillStyle = colours[box.span.cause];
     context.fillRect(box.x, box.y, box.width, box.height);
   }

@@ -157,6 +157,7 @@ pub fn ratios(audit: &Audit) -> [Ratio; 5] {
         Ratio { name, value, note, distribution }
     };
     let ratios = audit.ratios;
+    let if_held = |lacks| if ratios.allocation == Some(0.0) { "nothing was allocated" } else { lacks };
     [
         ratio("Allocation", ratios.allocation, None, "of observed time was held", "the data cannot say"),
         ratio(
@@ -171,14 +172,14 @@ pub fn ratios(audit: &Audit) -> [Ratio; 5] {
             ratios.sm_active,
             None,
             "mean over allocated time",
-            "needs SM_ACTIVE, allocated",
+            if_held("needs DCGM's SM_ACTIVE"),
         ),
         ratio(
             "Memory",
             ratios.memory,
             audit.memory_distribution,
             "used, over allocated time",
-            "needs used and total, allocated",
+            if_held("needs used and total memory"),
         ),
         ratio(
             "Topology hits",

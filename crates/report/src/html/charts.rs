@@ -38,7 +38,8 @@ pub fn waterfall(audit: &Audit) -> Vec<Step> {
         is_total: true,
         is_under_text: false,
         left: length(share(left, capacity)),
-        width: length(share(hours, capacity)),
+        // SVG draws no stroke around a width of zero, which would hide a small cause.
+        width: length(share(hours, capacity).max(if hours > 0.0 { 1e-4 } else { 0.0 })),
         time: scale.time(hours),
         share: percent(share(hours, capacity)),
         recoverable: scale.time_if_any(recoverable),

@@ -24,8 +24,9 @@ const STYLE: &str =
 const SCRIPT: &str = include_str!("../../assets/map.js");
 
 const MOST_FINDINGS: usize = 200;
-/// Findings that are named at the top of the page, and unfolded further down.
+/// Findings that are named at the top of the page.
 const FIRST_FINDINGS: usize = 5;
+const UNFOLDED_FINDINGS: usize = 10;
 const MOST_ROWS: usize = 300;
 /// Rows of a table that show before it is unfolded.
 const FIRST_ROWS: usize = 10;

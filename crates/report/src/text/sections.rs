@@ -1,7 +1,7 @@
 //! The parts of the terminal summary, each as lines that fit a width.
 
 use gpuscope_audit::{Audit, CauseTotal, Finding};
-use gpuscope_model::text::{count, percent, printable};
+use gpuscope_model::text::{count, list, percent, printable};
 
 use super::layout::{self, BOLD, Column, DIM, Give, NOTICE, PLAIN, colour, flow, paint, wrap};
 use crate::spell::{Scale, share};
@@ -14,7 +14,7 @@ pub fn opening(audit: &Audit, width: usize) -> Vec<String> {
     if !caveats.is_empty() {
         lines.extend(wrap(&caveats.join(" "), NOTICE, width));
     }
-    let label = audit.simulated.then(|| paint(NOTICE.bold().invert(), " SIMULATED "));
+    let label = audit.simulated.then(|| paint(NOTICE.bold().invert(), "SIMULATED"));
     let facts = summary::facts(audit).into_iter().map(|fact| paint(DIM, &layout::shorten(&fact, width)));
     lines.extend(flow(&label.into_iter().chain(facts).collect::<Vec<_>>(), &paint(DIM, " · "), width));
     lines
@@ -57,11 +57,17 @@ pub fn causes(audit: &Audit, most: usize, width: usize) -> Vec<String> {
     let mut rows: Vec<_> = shown
         .iter()
         .map(|&total| {
-            (total.cause.name().to_owned(), total.cause.meaning(), colour(total.cause), vec![total])
+            (
+                total.cause.name().to_owned(),
+                total.cause.meaning().to_owned(),
+                colour(total.cause),
+                vec![total],
+            )
         })
         .collect();
     if !folded.is_empty() {
-        rows.push((format!("{} others", folded.len()), "", DIM, folded));
+        let names: Vec<_> = folded.iter().map(|total| total.cause.name()).collect();
+        rows.push((format!("{} others", folded.len()), list(&names, 1), DIM, folded));
     }
 
     let sums = |of: fn(&CauseTotal) -> f64| -> Vec<f64> {
@@ -80,7 +86,7 @@ pub fn causes(audit: &Audit, most: usize, width: usize) -> Vec<String> {
         inactive.iter().map(|&part| (if part > 0.0 { percent(part) } else { String::new() }, PLAIN));
     let columns = vec![
         Column::left("Cause", Give::Never, rows.iter().map(|row| (row.0.clone(), row.2))),
-        Column::left("", Give::Drop(4), rows.iter().map(|row| (row.1.to_owned(), DIM))),
+        Column::left("", Give::Drop(4), rows.iter().map(|row| (row.1.clone(), DIM))),
         Column::left("", Give::Drop(3), bars),
         Column::right(scale.unit, Give::Never, hours.iter().map(|&hours| (scale.time(hours), PLAIN))),
         Column::right("Share", Give::Drop(2), shares),
