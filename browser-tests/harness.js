@@ -1,27 +1,18 @@
 // Makes reports with the real binary, and opens them in a real Chromium.
-// GPUSCOPE_BIN names the binary (default: the debug build); CHROMIUM names the browser (default: from PATH).
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
 import { existsSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { delimiter, join, resolve } from "node:path";
+import { join } from "node:path";
 import { after, before } from "node:test";
-import { fileURLToPath, pathToFileURL } from "node:url";
+import { pathToFileURL } from "node:url";
 
-import { chromium } from "playwright-core";
+import { demo, launch } from "./programs.js";
 
-const binary = resolve(process.env.GPUSCOPE_BIN ?? fileURLToPath(new URL("../target/debug/gpuscope", import.meta.url)));
 const folder = mkdtempSync(join(tmpdir(), "gpuscope-browser-"));
 let browser;
 
-function findChromium() {
-  const names = ["chromium", "chromium-browser", "google-chrome"];
-  const paths = process.env.PATH.split(delimiter).flatMap((directory) => names.map((name) => join(directory, name)));
-  return process.env.CHROMIUM ?? paths.find(existsSync) ?? assert.fail("no Chromium on PATH; install it or set CHROMIUM");
-}
-
 before(async () => {
-  browser = await chromium.launch({ executablePath: findChromium(), args: ["--disable-gpu", "--disable-quic"] });
+  browser = await launch();
 });
 
 after(async () => {
@@ -33,9 +24,9 @@ after(async () => {
 export function report(name, scenario) {
   const file = join(folder, `${name}.html`);
   if (!existsSync(file)) {
-    if (scenario) writeFileSync(join(folder, `${name}.toml`), scenario);
-    const flags = scenario ? ["--scenario", `${name}.toml`] : [];
-    execFileSync(binary, ["demo", ...flags, "-o", file], { cwd: folder, stdio: "pipe" });
+    const toml = join(folder, `${name}.toml`);
+    if (scenario) writeFileSync(toml, scenario);
+    demo(...(scenario ? ["--scenario", toml] : []), "-o", file);
   }
   return file;
 }

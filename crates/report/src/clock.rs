@@ -64,7 +64,8 @@ impl Clock {
         let first = period.start + (zero - period.start).rem_euclid(step);
         let label = |at: Millis| match step {
             _ if !self.dated => self.offset(at),
-            ..MINUTE => date(at, "%H:%M:%S"),
+            // On a short axis, `00:05` could be read as five seconds.
+            _ if step < 10 * MINUTE => date(at, "%H:%M:%S"),
             _ if at % DAY == 0 => date(at, "%b %-d"),
             _ => date(at, "%H:%M"),
         };

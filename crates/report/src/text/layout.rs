@@ -41,9 +41,15 @@ pub fn shorten(text: &str, width: usize) -> String {
     within(text.chars(), width / 2).into_iter().chain(['…']).chain(tail.into_iter().rev()).collect()
 }
 
-/// Breaks text at spaces only, so that flags and paths can be copied whole. What stands between backticks
-/// is coloured, and keeps them for output without colour.
+/// Breaks text at spaces, but not within a command that fits a line, so that it can be copied whole.
+/// What stands between backticks is coloured, and keeps them for output without colour.
 pub fn wrap(text: &str, style: Style, width: usize) -> Vec<String> {
+    const GLUE: &str = "\u{a0}";
+    let glue = |(at, part): (usize, &str)| match at % 2 == 1 && part.width() + "``.".len() <= width {
+        true => part.replace(' ', GLUE),
+        false => part.to_owned(),
+    };
+    let text = text.split('`').enumerate().map(glue).collect::<Vec<_>>().join("`");
     let options = textwrap::Options::new(width).word_splitter(textwrap::WordSplitter::NoHyphenation);
     let mut in_code = false;
     let mut paint_line = |line: &str| {
@@ -57,7 +63,7 @@ pub fn wrap(text: &str, style: Style, width: usize) -> Vec<String> {
         }
         painted
     };
-    textwrap::wrap(text, options).iter().map(|line| paint_line(line)).collect()
+    textwrap::wrap(&text, options).iter().map(|line| paint_line(&line.replace(GLUE, " "))).collect()
 }
 
 /// Sets painted items side by side, starting a new line rather than splitting one.

@@ -38,6 +38,13 @@ fn fits_one_screen() {
 }
 
 #[test]
+fn a_command_is_never_broken_across_lines() {
+    for width in 40..100 {
+        assert!(screen(&cluster(1), width, false).contains("`py-spy dump --pid PID`"), "{width}");
+    }
+}
+
+#[test]
 fn long_and_wide_names_stay_within_the_width() {
     let rows = vec![row(0, 0, HOUR, &"訓練-".repeat(60), Cause::Hung)];
     let screen = screen(&fixture::from_rows(1, Period::new(0, HOUR), rows), 60, true);
