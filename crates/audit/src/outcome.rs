@@ -162,7 +162,7 @@ pub struct Plan {
     pub mig_profile: Option<String>,
     /// How many such workloads fit on one GPU.
     pub per_gpu: u8,
-    /// In GPUs, while the finding lasts: 0.86 for one workload that needs a seventh.
+    /// In GPUs, at the finding's peak: 0.86 for one workload that needs a seventh.
     pub gpus_freed: f64,
 }
 
@@ -176,11 +176,11 @@ pub struct Packing {
 /// A finding's evidence over time.
 #[derive(Debug, Default)]
 pub struct Plot {
-    /// The finding's period, with some time before and after for contrast.
+    /// The longest spell on one device, which the evidence names, with some time around it for contrast.
     pub period: Period,
     /// When the cause held.
     pub marked: Vec<Period>,
-    /// At most five, in at most two units.
+    /// At most five, in at most two units. None for findings far down a long list.
     pub lines: Vec<Line>,
 }
 

@@ -1,0 +1,57 @@
+//! `data_stall`: the GPU runs nothing for much of each step, works hard in between, and keeps that rhythm.
+//!
+//! A service is as often idle, but its load drifts or is mostly memory traffic. A pipeline has bubbles, but
+//! they are too short for a one-second spot check to find the GPU empty.
+//!
+//! Recoverable: `1 - busy share / 0.9`, as if the same work ran on a GPU that is fed.
+
+use gpuscope_model::text::percent;
+
+use super::{Account, Case, Verdict, oversized, standby};
+use crate::reading::Lane;
+use crate::{Cause, Confidence};
+
+/// The busy share of a well-fed job, a little on the low side.
+const FED: f32 = 0.9;
+/// While kernels run they fill at least this share of the SMs, or they are light rather than starved.
+const INTENSE: f32 = 0.42;
+
+pub(super) fn judge(case: &Case) -> Option<Verdict> {
+    let signals = case.signals();
+    let busy = case.busy().filter(|busy| *busy < case.limits.stall_busy)?;
+    if case.phase.texture.drift > standby::DRIFT
+        || case.looks_like_decoding()
+        || signals.at_least(Lane::Codec, 0.1)
+    {
+        return None;
+    }
+    let found_empty = signals.at_least(Lane::Starved, 0.15);
+    let profiled = signals.has(Lane::Sm) || signals.has(Lane::Dram);
+    let stalled = if profiled {
+        let least = if signals.has(Lane::Sm) { INTENSE } else { INTENSE * 0.8 };
+        let intense = case.intensity().is_some_and(|intensity| intensity >= least);
+        let low = signals.work().is_some_and(|work| work < case.limits.productive_sm);
+        let no_pipeline = busy < 0.42 || found_empty || !case.has_peers() && busy < 0.62;
+        intense && (no_pipeline || low && signals.has(Lane::Sm))
+            || busy < 0.4 && oversized::plan(case).is_none()
+    } else {
+        // Utilisation alone cannot tell a starved loop from one busy service, but ranks in step are no service.
+        found_empty && busy < 0.6 && case.crew.size > 1 && signals.has(Lane::MemMib)
+    };
+    if !stalled {
+        return None;
+    }
+    let evidence = format!(
+        "it ran nothing for {} of the time, in a steady rhythm ({}).",
+        percent((1.0 - busy).into()),
+        case.readings(&[Lane::Util, Lane::Sm, Lane::Watts])
+    );
+    let fix =
+        "Feed it faster: `DataLoader(num_workers=8, pin_memory=True, persistent_workers=True)` with as many \
+               CPU cores per GPU, data on local NVMe, and no CPU offload or `.item()` in the step."
+            .into();
+    let confidence = if case.has_peers() { Confidence::High } else { Confidence::Medium };
+    let account = Account::new(confidence, evidence, fix, &[Lane::Util, Lane::Sm, Lane::Watts])
+        .doubted_without_sm(case);
+    Some(Verdict::new(Cause::DataStall, 1.0 - busy / FED, account))
+}

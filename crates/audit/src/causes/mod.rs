@@ -1,0 +1,212 @@
+//! The rules, one file per cause. Each file opens with its signature and its recoverable-hours formula.
+//!
+//! A rule sees one [`Case`] and either gives a [`Verdict`] or passes. [`judge`] asks them in order, the
+//! most specific first. To add a cause, add its file here and its line in [`crate::Cause`].
+
+mod allocated_idle;
+mod comm_wait;
+mod data_stall;
+pub(crate) mod hung;
+pub(crate) mod idle;
+mod idle_holding;
+mod light_kernels;
+pub(crate) mod low_unknown;
+pub(crate) mod overhead;
+mod oversized;
+mod productive;
+mod standby;
+mod straggler;
+mod throttled;
+mod topology;
+mod unallocated;
+mod unavailable;
+
+use gpuscope_model::text::{memory, percent};
+use gpuscope_model::{Device, Holder, Owner};
+
+use crate::crew::Crew;
+use crate::reading::{Lane, Signals};
+use crate::segment::Shape;
+use crate::track::Phase;
+use crate::{Cause, Confidence, Plan, Thresholds};
+
+type Rule = fn(&Case) -> Option<Verdict>;
+
+const WORK_RULES: [Rule; 10] = [
+    hung::judge,
+    throttled::judge,
+    standby::judge,
+    straggler::judge,
+    data_stall::judge,
+    topology::judge,
+    productive::judge,
+    comm_wait::judge,
+    oversized::judge,
+    light_kernels::judge,
+];
+
+pub(crate) fn judge(case: &Case) -> Verdict {
+    match case.phase.shape {
+        Shape::Lost => unavailable::verdict(case),
+        Shape::Starting => overhead::verdict(),
+        Shape::Empty => allocated_idle::judge(case).unwrap_or_else(|| unallocated::verdict(case)),
+        Shape::Idle => idle_holding::judge(case).unwrap_or_else(|| idle::verdict(case)),
+        Shape::Work => {
+            WORK_RULES.iter().find_map(|rule| rule(case)).unwrap_or_else(|| low_unknown::verdict(case))
+        }
+    }
+}
+
+pub(crate) const SM_FIELD: &str = "DCGM_FI_PROF_SM_ACTIVE";
+const NVLINK_FIELD: &str = "DCGM_FI_PROF_NVLINK_TX_BYTES";
+const MEMORY_FIELD: &str = "memory.used";
+
+/// One phase of one device, with what is known around it.
+pub(crate) struct Case<'a> {
+    pub devices: &'a [Device],
+    pub device: usize,
+    pub phase: &'a Phase,
+    pub holders: &'a [Holder],
+    pub crew: &'a Crew<'a>,
+    pub limits: &'a Thresholds,
+    /// The highest level of work in any lasting phase of this tenure.
+    pub tenure_work: f32,
+    /// The highest mean power of any phase of this device.
+    pub device_watts: Option<f32>,
+    /// Whether any device of the fleet ever showed NVLink traffic, so that a 0 can be believed.
+    pub nvlink_works: bool,
+}
+
+impl Case<'_> {
+    fn device(&self) -> &Device {
+        &self.devices[self.device]
+    }
+
+    fn signals(&self) -> &Signals {
+        &self.phase.signals
+    }
+
+    fn busy(&self) -> Option<f32> {
+        self.signals().get(Lane::Busy)
+    }
+
+    fn is_owned(&self) -> bool {
+        self.holders[0].is_somebody()
+    }
+
+    /// Whether the GPU is one of several in a job. Traffic on NVLink proves it without any label.
+    fn has_peers(&self) -> bool {
+        self.crew.size > 1 || self.signals().at_least(Lane::Nvlink, 1.0)
+    }
+
+    /// The share of SMs at work while kernels run.
+    fn intensity(&self) -> Option<f32> {
+        Some(self.signals().work()? / self.busy()?.max(0.01))
+    }
+
+    /// Whether the work moves memory and hardly computes, as serving a language model does.
+    fn looks_like_decoding(&self) -> bool {
+        let (dram, tensor) = (self.signals()[Lane::Dram], self.signals()[Lane::Tensor]);
+        self.busy().is_some_and(|busy| dram >= 0.38 * busy) && tensor < 0.4 * dram
+    }
+
+    /// The logged ones among `lanes`, as `utilisation 100%, SM activity 14%, 122 W`.
+    fn readings(&self, lanes: &[Lane]) -> String {
+        let spell = |lane: &Lane| {
+            let value = f64::from(self.signals().get(*lane)?);
+            Some(match lane {
+                Lane::Util => format!("utilisation {}", percent(value)),
+                Lane::Sm => format!("SM activity {}", percent(value)),
+                Lane::Tensor => format!("tensor {}", percent(value)),
+                Lane::Dram => format!("DRAM {}", percent(value)),
+                Lane::MemUtil if !self.signals().has(Lane::Dram) => {
+                    format!("memory traffic {}", percent(value))
+                }
+                Lane::MemMib => format!("{} held", memory(value)),
+                Lane::Watts => format!("{value:.0} W"),
+                Lane::Celsius => format!("{value:.0} °C"),
+                Lane::Nvlink => format!("NVLink {value:.1} GB/s"),
+                Lane::Pcie => format!("PCIe {value:.1} GB/s"),
+                _ => return None,
+            })
+        };
+        lanes.iter().filter_map(spell).collect::<Vec<_>>().join(", ")
+    }
+
+    /// `nvidia-smi -i 3`, for this GPU.
+    fn smi(&self) -> String {
+        let device = self.device();
+        match [&device.index, &device.uuid].into_iter().find(|name| !name.is_empty()) {
+            Some(name) => format!("nvidia-smi -i {}", quoted(name)),
+            None => "nvidia-smi".into(),
+        }
+    }
+
+    /// How to end whatever holds the GPU.
+    fn how_to_release(&self) -> String {
+        match &self.holders[0].owner {
+            Some(Owner::Pod { namespace, name }) if namespace.is_empty() => {
+                format!("`kubectl delete pod {}`", quoted(name))
+            }
+            Some(Owner::Pod { namespace, name }) => {
+                format!("`kubectl -n {} delete pod {}`", quoted(namespace), quoted(name))
+            }
+            Some(Owner::Slurm(job)) => format!("`scancel {}`", quoted(job)),
+            _ => format!("`{} --query-compute-apps=pid,name --format=csv` names the process", self.smi()),
+        }
+    }
+}
+
+/// Outside text as one shell word. Real names need no quoting; anything else must not run or pass as a flag.
+fn quoted(text: &str) -> String {
+    let text = gpuscope_model::text::printable(text).replace('`', "\u{fffd}");
+    let text = text.strip_prefix('-').map_or(text.clone(), |rest| format!("\u{fffd}{rest}"));
+    shlex::try_quote(&text).map(String::from).unwrap_or_default()
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Verdict {
+    pub cause: Cause,
+    /// The share of the time that a fix could return.
+    pub recoverable: f32,
+    /// `None` where there is nothing to report.
+    pub account: Option<Box<Account>>,
+}
+
+/// Why a verdict holds and what to do about it.
+#[derive(Clone, Debug)]
+pub(crate) struct Account {
+    /// Before the duration is considered.
+    pub confidence: Confidence,
+    pub evidence: String,
+    pub fix: String,
+    pub missing_field: Option<&'static str>,
+    pub culprit: Option<usize>,
+    pub plan: Option<Plan>,
+    pub plotted: &'static [Lane],
+}
+
+impl Account {
+    fn new(confidence: Confidence, evidence: String, fix: String, plotted: &'static [Lane]) -> Account {
+        Account { confidence, evidence, fix, missing_field: None, culprit: None, plan: None, plotted }
+    }
+
+    /// Lowers the confidence, and names the field, if the case lacks SM activity.
+    fn doubted_without_sm(self, case: &Case) -> Account {
+        if case.signals().has(Lane::Sm) {
+            return self;
+        }
+        let confidence = if case.signals().has(Lane::Dram) { Confidence::Medium } else { Confidence::Low };
+        Account { confidence: self.confidence.min(confidence), missing_field: Some(SM_FIELD), ..self }
+    }
+}
+
+impl Verdict {
+    fn plain(cause: Cause) -> Verdict {
+        Verdict { cause, recoverable: 0.0, account: None }
+    }
+
+    fn new(cause: Cause, recoverable: f32, account: Account) -> Verdict {
+        Verdict { cause, recoverable: recoverable.clamp(0.0, 1.0), account: Some(Box::new(account)) }
+    }
+}

@@ -1,0 +1,170 @@
+//! Cuts one tenure of a device into stretches in which one thing goes on.
+//!
+//! First by what is plain: lost, nothing loaded, starting, idle. What remains is work, which
+//! [`crate::shifts`] cuts where its level changes.
+
+use std::ops::Range;
+
+use gpuscope_model::Millis;
+
+use crate::cells::Glance;
+use crate::pace::Pace;
+use crate::reading::Lane;
+use crate::{Thresholds, shifts};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Shape {
+    Lost,
+    /// Nothing is loaded and nothing runs.
+    Empty,
+    /// Memory fills, and the work has not begun.
+    Starting,
+    /// Nothing runs; memory is held, or was not logged.
+    Idle,
+    Work,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Stretch {
+    pub cells: Range<usize>,
+    pub shape: Shape,
+    /// The cells from the loading of a program to the release of its memory.
+    pub session: Range<usize>,
+}
+
+pub(crate) fn length(glances: &[Glance]) -> Millis {
+    glances.iter().map(|glance| glance.length).sum()
+}
+
+pub(crate) fn quantile(values: &mut [f32], share: f32) -> Option<f32> {
+    let last = values.len().checked_sub(1)?;
+    Some(*values.select_nth_unstable_by((last as f32 * share).round() as usize, f32::total_cmp).1)
+}
+
+/// The runs of `cells` on which `key` stays the same.
+pub(crate) fn runs<K: PartialEq>(cells: Range<usize>, key: impl Fn(usize) -> K) -> Vec<(Range<usize>, K)> {
+    let mut found: Vec<(Range<usize>, K)> = Vec::new();
+    for index in cells {
+        let value = key(index);
+        match found.last_mut() {
+            Some((run, same)) if *same == value => run.end = index + 1,
+            _ => found.push((index..index + 1, value)),
+        }
+    }
+    found
+}
+
+pub(crate) struct Segmenter<'a> {
+    pub glances: &'a [Glance],
+    pub limits: &'a Thresholds,
+    pub pace: Pace,
+}
+
+impl Segmenter<'_> {
+    pub fn cut(&self, tenure: Range<usize>) -> Vec<Stretch> {
+        let plain = |index: usize| match &self.glances[index].signals {
+            signals if signals.at_least(Lane::Lost, 0.5) => Shape::Lost,
+            signals if signals[Lane::Active] > 0.0 => Shape::Work,
+            signals if signals.below(Lane::MemMib, self.limits.loaded_mib) => Shape::Empty,
+            _ => Shape::Work,
+        };
+        let mut stretches = Vec::new();
+        for (session, shape) in runs(tenure, plain) {
+            let mut add = |cells: Range<usize>, shape| {
+                if !cells.is_empty() {
+                    stretches.push(Stretch { cells, shape, session: session.clone() });
+                }
+            };
+            if shape != Shape::Work {
+                add(session.clone(), shape);
+                continue;
+            }
+            let started = session.start + self.startup_cells(&self.glances[session.clone()]);
+            add(session.start..started, Shape::Starting);
+            for (cells, idle) in self.idle_and_work(started..session.end) {
+                if idle {
+                    add(cells, Shape::Idle);
+                } else {
+                    for part in shifts::split(&self.glances[cells.clone()], self.pace) {
+                        add(cells.start + part.start..cells.start + part.end, Shape::Work);
+                    }
+                }
+            }
+        }
+        stretches
+    }
+
+    /// How many cells pass until the work begins or, where none follows, until the memory has filled.
+    fn startup_cells(&self, session: &[Glance]) -> usize {
+        let within = |limit: Millis| {
+            let mut passed = 0;
+            session.iter().take_while(|glance| (passed < limit, passed += glance.length).0).count()
+        };
+        let (grace, outlook) = (&session[..within(self.pace.grace)], &session[..within(2 * self.pace.grace)]);
+        let memory = |glance: &Glance| glance.signals.get(Lane::MemMib).unwrap_or(0.0);
+        let mut levels: Vec<f32> = outlook.iter().map(memory).collect();
+        let full = quantile(&mut levels, 0.6).unwrap_or(0.0);
+        let mut levels: Vec<f32> = outlook.iter().map(Glance::busy).collect();
+        let working = quantile(&mut levels, 0.85).unwrap_or(0.0);
+        let begun = |glance: &Glance| glance.busy() >= working * 0.6 && memory(glance) >= full * 0.5;
+        let work = if working >= self.limits.standby_busy { grace.iter().position(begun) } else { None };
+        work.or_else(|| grace.iter().position(|glance| memory(glance) >= full * 0.95)).unwrap_or(0)
+    }
+
+    /// Separates lasting idleness (`true`) from the rest.
+    fn idle_and_work(&self, cells: Range<usize>) -> Vec<(Range<usize>, bool)> {
+        let mut parts = runs(cells.clone(), |index| self.glances[index].is_idle());
+        for (run, idle) in &mut parts {
+            let between = run.start > cells.start && run.end < cells.end;
+            let least = if between { self.pace.idle_between } else { self.pace.idle };
+            *idle &= *run == cells || length(&self.glances[run.clone()]) >= least;
+        }
+        join(&mut parts);
+        // A monitoring tool's probe or a noisy counter is not work.
+        for (run, idle) in &mut parts {
+            let glances = &self.glances[run.clone()];
+            let trace = |glance: &Glance| {
+                let signals = &glance.signals;
+                signals.has(Lane::Active) && glance.busy() < 0.03 && !signals.at_least(Lane::Codec, 0.03)
+            };
+            let calm =
+                glances.iter().all(|glance| trace(glance) && !glance.signals.below(Lane::Starved, 1.0));
+            let mean = glances.iter().map(Glance::busy).sum::<f32>() / glances.len() as f32;
+            *idle |= calm && mean < 0.006;
+        }
+        join(&mut parts);
+        self.keep_waits_between_requests(&mut parts);
+        join(&mut parts);
+        parts
+    }
+
+    /// The quiet between a service's requests belongs to its work.
+    fn keep_waits_between_requests(&self, parts: &mut [(Range<usize>, bool)]) {
+        // How many separate bursts of light work a part holds; `None` if it ends a chain of them.
+        let bursts = |(run, idle): &(Range<usize>, bool)| {
+            let glances = &self.glances[run.clone()];
+            if *idle {
+                return (length(glances) <= self.limits.standby_gap).then_some(0);
+            }
+            let busy = glances.iter().map(Glance::busy).sum::<f32>() / glances.len() as f32;
+            let light = length(glances) < self.pace.waste / 2 || busy < self.limits.standby_busy * 1.5;
+            light.then(|| runs(run.clone(), |index| self.glances[index].is_idle()).len().div_ceil(2))
+        };
+        let counts: Vec<Option<usize>> = parts.iter().map(bursts).collect();
+        for (chain, _) in runs(0..parts.len(), |index| counts[index].is_some()) {
+            if counts[chain.clone()].iter().flatten().sum::<usize>() >= 3 {
+                parts[chain].iter_mut().for_each(|(_, idle)| *idle = false);
+            }
+        }
+    }
+}
+
+fn join(parts: &mut Vec<(Range<usize>, bool)>) {
+    parts.dedup_by(|next, kept| {
+        let same = next.1 == kept.1;
+        if same {
+            kept.0.end = next.0.end;
+        }
+        same
+    });
+}

@@ -1,0 +1,84 @@
+//! The flags that say what to audit and how to sum it up, shared by `audit` and `demo`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use gpuscope_audit::{Audit, Price, Settings};
+use gpuscope_model::time::{VALID, parse_duration};
+use gpuscope_model::{Fleet, Millis};
+
+use crate::config::{Config, is_price};
+use crate::{Usage, progress};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Ledger")]
+#[group(id = "judging")]
+pub struct Args {
+    /// Sum hours by namespace, pod, user, job, queue, image, host, model, gpu or any label
+    #[arg(long, value_name = "KEY,...", value_delimiter = ',')]
+    by: Vec<String>,
+    /// The price of one GPU-hour, to show money beside hours
+    #[arg(long, value_parser = parse_price)]
+    price: Option<f64>,
+    /// The sign or code to print with money [default: $]
+    #[arg(long)]
+    currency: Option<String>,
+    /// Audit from this time on (RFC 3339, or a date)
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    pub start: Option<Millis>,
+    /// Audit up to this time
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    end: Option<Millis>,
+    /// Audit this long up to --end, or up to the end of the data: 12h, 7d
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration, conflicts_with = "start")]
+    since: Option<Millis>,
+    /// Thresholds and exemptions [default: ~/.config/gpuscope/config.toml, /etc/gpuscope/config.toml]
+    #[arg(long, value_name = "FILE", env = "GPUSCOPE_CONFIG", hide_env_values = true)]
+    config: Option<PathBuf>,
+}
+
+fn parse_price(text: &str) -> Result<f64, &'static str> {
+    text.parse()
+        .ok()
+        .filter(|price| is_price(*price))
+        .ok_or("write a plain number such as 2.50; --currency sets the sign")
+}
+
+fn parse_time(text: &str) -> Result<Millis, &'static str> {
+    let in_utc = || {
+        Some(text.parse::<jiff::civil::DateTime>().ok()?.to_zoned(jiff::tz::TimeZone::UTC).ok()?.timestamp())
+    };
+    let at = text.parse::<jiff::Timestamp>().ok().or_else(in_utc).map(jiff::Timestamp::as_millisecond);
+    at.filter(|at| VALID.contains(*at))
+        .ok_or("write a time from 1970 on, like 2026-01-05T09:00:00Z or 2026-01-05")
+}
+
+impl Args {
+    pub fn settings(&self) -> Result<Settings> {
+        if self.start.zip(self.end).is_some_and(|(start, end)| start >= end) {
+            return Err(Usage("--start must lie before --end".into()).into());
+        }
+        let config = Config::load(self.config.as_deref())?.audit;
+        let currency = self.currency.clone().or(config.currency).unwrap_or_else(|| "$".into());
+        Ok(Settings {
+            start: self.start,
+            end: self.end,
+            interval: None,
+            by: self.by.iter().map(|key| key.trim().to_owned()).filter(|key| !key.is_empty()).collect(),
+            price: self.price.or(config.price).map(|per_gpu_hour| Price { per_gpu_hour, currency }),
+            thresholds: config.thresholds,
+            exemptions: config.exempt,
+        })
+    }
+
+    pub fn audit(&self, fleet: &dyn Fleet, mut settings: Settings) -> Result<Audit> {
+        if let Some(since) = self.since {
+            let extent = fleet.extent();
+            // The last sample covers one more interval, so a start just after it makes the window `since` long.
+            let start = self.end.unwrap_or(extent.end + 1) - since;
+            settings.start = Some(start).filter(|start| *start > extent.start);
+        }
+        let bar = progress::devices(fleet.devices().len());
+        Ok(gpuscope_audit::audit(fleet, &settings, &|| bar.advance(1))?)
+    }
+}

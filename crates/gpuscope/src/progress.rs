@@ -1,0 +1,40 @@
+//! Progress bars on standard error. They show only on a terminal, and only once the work proves long.
+
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressFinish, ProgressStyle};
+
+const PATIENCE: Duration = Duration::from_millis(400);
+
+pub struct Progress {
+    bar: ProgressBar,
+    shown: std::sync::Once,
+}
+
+fn progress(length: Option<u64>, template: &str) -> Progress {
+    let style = ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar());
+    let bar = ProgressBar::with_draw_target(length, ProgressDrawTarget::hidden());
+    let bar = bar.with_style(style.progress_chars("━╸─")).with_finish(ProgressFinish::AndClear);
+    Progress { bar, shown: std::sync::Once::new() }
+}
+
+/// `total` is `None` where an input's size is not known.
+pub fn bytes(total: Option<u64>) -> Progress {
+    match total {
+        Some(_) => progress(total, "Reading {bar:30} {bytes} of {total_bytes}, {eta} left"),
+        None => progress(None, "Reading {bytes}, {bytes_per_sec}"),
+    }
+}
+
+pub fn devices(count: usize) -> Progress {
+    progress(Some(count as u64), "Judging {bar:30} {pos} of {len} GPUs")
+}
+
+impl Progress {
+    pub fn advance(&self, by: u64) {
+        if self.bar.elapsed() > PATIENCE {
+            self.shown.call_once(|| self.bar.set_draw_target(ProgressDrawTarget::stderr()));
+        }
+        self.bar.inc(by);
+    }
+}
