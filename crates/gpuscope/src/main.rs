@@ -1,5 +1,6 @@
 //! The gpuscope binary: arguments and wiring only.
 
+mod audit;
 mod config;
 mod demo;
 mod judging;
@@ -24,6 +25,9 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// Account for every GPU-hour in nvidia-smi, DCGM or Prometheus logs
+    #[command(after_help = audit::EXAMPLES)]
+    Audit(audit::Args),
     /// Audit a simulated cluster and write its report
     Demo(demo::Args),
 }
@@ -35,6 +39,7 @@ struct Usage(String);
 
 fn main() -> ExitCode {
     let result = match Cli::parse().command {
+        Command::Audit(args) => audit::run(&args),
         Command::Demo(args) => demo::run(&args),
     };
     let Err(error) = result else { return ExitCode::SUCCESS };

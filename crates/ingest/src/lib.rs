@@ -1,1 +1,76 @@
+//! Reads other tools' GPU logs. Internal to gpuscope.
+//!
+//! [`read`] takes [`Source`]s, with [`Hints`] for what they cannot say, and gives [`Logs`], which the audit
+//! reads as a [`gpuscope_model::Fleet`].
+//!
+//! `input` turns a file into blocks of clean text. `formats` detects what they hold and parses them, on every
+//! core, into batches of rows. `cell` reads the pieces that formats share: numbers, times, column names and
+//! labels. `store` keeps the rows compressed, on disk once they are many, and hands each device's back in
+//! time order with every instant once. That is why splitting, reordering or repeating files changes nothing.
 
+mod batch;
+mod cell;
+mod formats;
+mod input;
+mod store;
+
+use std::path::PathBuf;
+
+pub use cell::date::{DateOrder, parse_zone};
+use gpuscope_model::{Millis, ReadError};
+pub use store::Logs;
+
+#[derive(Clone, Debug)]
+pub struct Source {
+    /// `None` is standard input.
+    pub path: Option<PathBuf>,
+    /// The host of rows that name none.
+    pub host: Option<String>,
+}
+
+/// What a file cannot say. Messages name these by their flags.
+#[derive(Clone, Debug, Default)]
+pub struct Hints {
+    /// Column names in order, `OLD=NEW` pairs, or one name for series that have none.
+    pub columns: Vec<String>,
+    /// The time between samples without timestamps.
+    pub interval: Option<Millis>,
+    /// When a log without dates began.
+    pub start: Option<Millis>,
+    pub zone: Option<jiff::tz::TimeZone>,
+    pub date_order: Option<DateOrder>,
+    /// How many GPUs take turns in rows that name none.
+    pub gpus: Option<usize>,
+    /// Labels to keep beside the usual ones, in `label_key` form.
+    pub labels: Vec<String>,
+}
+
+/// Why a source cannot be read, and what to try. [`read`] adds the source's name.
+#[derive(Debug, thiserror::Error)]
+enum Refusal {
+    #[error("{0}")]
+    Because(String),
+    #[error(transparent)]
+    Io(#[from] std::io::Error),
+}
+
+fn refuse<T>(reason: impl Into<String>) -> Result<T, Refusal> {
+    Err(Refusal::Because(reason.into()))
+}
+
+/// Reports bytes as they are taken from a source.
+pub type Progress<'a> = &'a (dyn Fn(u64) + Sync);
+
+pub fn read(sources: &[Source], hints: &Hints, progress: Progress) -> Result<Logs, ReadError> {
+    let registry = batch::Registry::default();
+    let mut store = store::Store::new(&registry);
+    for source in sources {
+        let name = source.path.as_ref().map_or("standard input".into(), |path| path.display().to_string());
+        store.begin(&name);
+        let context = formats::Context { hints, host: source.host.as_deref(), registry: &registry };
+        input::open(source.path.as_deref(), progress)
+            .and_then(|text| formats::parse(text, context, &mut store))
+            .map_err(|refusal| ReadError(format!("{}: {refusal}", gpuscope_model::text::printable(&name))))?;
+    }
+    store.finish(hints)
+}

@@ -1,0 +1,117 @@
+//! `gpuscope audit`: the ledger, from files.
+
+use std::io::IsTerminal;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use gpuscope_ingest::{DateOrder, Hints, Source};
+use gpuscope_model::Millis;
+use gpuscope_model::time::parse_duration;
+use jiff::tz::TimeZone;
+
+use crate::{Usage, judging, output, progress};
+
+pub const EXAMPLES: &str = "\
+Examples:
+  nvidia-smi --format=csv -l 5 -f gpu.csv \\
+    --query-gpu=timestamp,index,uuid,name,utilization.gpu,utilization.memory,memory.used,memory.total,power.draw
+  gpuscope audit gpu.csv -o report.html
+  gpuscope audit --host node1=a.csv --host node2=b.csv.gz --price 2.50
+  gpuscope audit query_range-*.json --by namespace
+  gpuscope audit dmon.txt --interval 1s";
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Logs in any supported format, gzipped or not; `-` or a pipe is standard input
+    #[arg(value_name = "FILE")]
+    files: Vec<PathBuf>,
+    #[command(flatten)]
+    reading: Reading,
+    #[command(flatten)]
+    judging: judging::Args,
+    #[command(flatten)]
+    output: output::Args,
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "What a file cannot say")]
+struct Reading {
+    /// The columns of a file without a header, in order; or OLD=NEW for those that are not understood
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
+    columns: Vec<String>,
+    /// The time between samples, where there are no timestamps or few: 500ms, 30s
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration)]
+    interval: Option<Millis>,
+    /// The zone of times that name none: Europe/Berlin, +02:00, local [default: UTC]
+    #[arg(long, value_name = "ZONE", value_parser = gpuscope_ingest::parse_zone, allow_hyphen_values = true)]
+    timezone: Option<TimeZone>,
+    /// NAME=FILE reads FILE as the log of host NAME, and may be repeated; NAME alone is for all files
+    #[arg(long, value_name = "NAME[=FILE]")]
+    host: Vec<String>,
+    /// How many GPUs take turns in a log with no index or UUID column
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    gpus: Option<u16>,
+    /// Whether 01/02/2026 has the day or the month first
+    #[arg(long, value_name = "dmy|mdy")]
+    date_order: Option<DateOrder>,
+}
+
+pub fn run(args: &Args) -> Result<()> {
+    let sources = args.sources()?;
+    let paths: Vec<PathBuf> = sources.iter().filter_map(|source| source.path.clone()).collect();
+    let destinations = args.output.destinations(&paths)?;
+    let mut settings = args.judging.settings()?;
+    settings.interval = args.reading.interval;
+    let hints = Hints {
+        columns: args.reading.columns.clone(),
+        interval: args.reading.interval,
+        start: args.judging.start,
+        zone: args.reading.timezone.clone(),
+        date_order: args.reading.date_order,
+        gpus: args.reading.gpus.map(usize::from),
+        labels: settings.labels(),
+    };
+    let size =
+        |source: &Source| Some(source.path.as_ref()?.metadata().ok().filter(|file| file.is_file())?.len());
+    let bar = progress::bytes(sources.iter().map(size).sum());
+    let logs = gpuscope_ingest::read(&sources, &hints, &|bytes| bar.advance(bytes))?;
+    drop(bar);
+    let audit = args.judging.audit(&logs, settings)?;
+    args.output.deliver(&audit, &destinations)
+}
+
+impl Args {
+    fn sources(&self) -> Result<Vec<Source>> {
+        let source = |path: &Path, host: Option<&str>| Source {
+            path: (path.as_os_str() != "-").then(|| path.to_owned()),
+            host: host.map(str::to_owned),
+        };
+        let (paired, general): (Vec<_>, Vec<_>) =
+            self.reading.host.iter().partition(|host| host.contains('='));
+        if general.len() > 1 {
+            return Err(Usage("to name several hosts, give each its file: --host NAME=FILE".into()).into());
+        }
+        let general = general.first().map(|host| host.as_str());
+        let mut sources = Vec::new();
+        for (host, file) in paired.iter().filter_map(|pair| pair.split_once('=')) {
+            if host.is_empty() || file.is_empty() {
+                return Err(Usage(format!("--host {host}={file}: write it as NAME=FILE")).into());
+            }
+            sources.push(source(Path::new(file), Some(host)));
+        }
+        // A file that is also listed plainly is read once, under its host.
+        let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let hosted: Vec<_> = sources.iter().map(|source| source.path.as_deref().map(real)).collect();
+        let plain = self.files.iter().map(|path| source(path, general));
+        sources.extend(plain.filter(|source| !hosted.contains(&source.path.as_deref().map(real))));
+        if sources.is_empty() {
+            if std::io::stdin().is_terminal() {
+                let message =
+                    "name a log to audit, or pipe one in. `gpuscope audit --help` shows how to make one";
+                return Err(Usage(message.into()).into());
+            }
+            sources.push(source(Path::new("-"), general));
+        }
+        Ok(sources)
+    }
+}

@@ -1,0 +1,257 @@
+//! Reads a cell as a number, with the unit, separators and "no value" spellings that tools and people use.
+
+use gpuscope_model::Unit;
+
+use super::{tidy, to_text};
+use crate::batch::Measure;
+
+const NO_VALUE: [&str; 22] = [
+    "",
+    "-",
+    "--",
+    "–",
+    "—",
+    "n/a",
+    "na",
+    "n.a.",
+    "#n/a",
+    "nan",
+    "null",
+    "none",
+    "nil",
+    "undefined",
+    "inf",
+    "+inf",
+    "not supported",
+    "not available",
+    "insufficient permissions",
+    "no permission",
+    "function not found",
+    "\\n",
+];
+const LOST: [&str; 2] = ["gpu is lost", "gpu requires reset"];
+const ERROR: [&str; 2] = ["unknown error", "err!"];
+
+/// Which sign a file puts before fractions.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Decimal {
+    #[default]
+    Point,
+    Comma,
+    /// Every number so far could be read either way.
+    Unknown,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Cell {
+    /// In the measure's steps.
+    Value(i64),
+    Missing,
+    /// The driver failed on this field. If it failed on all, the GPU is lost.
+    Error,
+    Lost,
+    /// A number that the field cannot have.
+    Impossible,
+    Text,
+}
+
+/// Plain digits with an optional point, and what follows them.
+#[inline]
+pub fn leading_number(cell: &[u8]) -> Option<(f64, &[u8])> {
+    const TENTHS: [f64; 19] = [
+        1.0, 1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9, 1e-10, 1e-11, 1e-12, 1e-13, 1e-14, 1e-15,
+        1e-16, 1e-17, 1e-18,
+    ];
+    let (mut digits, mut at) = (0_i64, 0);
+    let mut take_digits = |at: &mut usize| {
+        while let Some(digit @ 0..=9) = cell.get(*at).map(|byte| byte.wrapping_sub(b'0')) {
+            digits = digits.wrapping_mul(10).wrapping_add(i64::from(digit));
+            *at += 1;
+        }
+    };
+    take_digits(&mut at);
+    let whole = at;
+    if cell.get(at) == Some(&b'.') {
+        at += 1;
+        take_digits(&mut at);
+    }
+    (whole > 0 && at <= 18).then(|| (digits as f64 * TENTHS[at.saturating_sub(whole + 1)], &cell[at..]))
+}
+
+/// Reads one column's cells.
+#[derive(Clone, Debug)]
+pub struct NumberReader {
+    pub measure: Measure,
+    decimal: Decimal,
+    /// What follows a number in the measure's own unit, such as ` MiB`.
+    suffix: Vec<u8>,
+}
+
+impl NumberReader {
+    pub fn new(measure: Measure, decimal: Decimal) -> NumberReader {
+        let suffix = measure.unit.map(|unit| format!(" {}", unit.symbol)).unwrap_or_default().into_bytes();
+        NumberReader { measure, decimal, suffix }
+    }
+
+    #[inline]
+    pub fn read(&self, cell: &[u8]) -> Cell {
+        if self.decimal == Decimal::Point
+            && let Some((value, rest)) = leading_number(cell.strip_prefix(b" ").unwrap_or(cell))
+            && (rest.is_empty()
+                || rest.len() == self.suffix.len() && rest.iter().zip(&self.suffix).all(|(a, b)| a == b))
+            && let Some(steps) = self.measure.steps(value)
+        {
+            return Cell::Value(steps);
+        }
+        if cell.is_empty() { Cell::Missing } else { self.read_any(cell) }
+    }
+
+    fn read_any(&self, cell: &[u8]) -> Cell {
+        let text = to_text(cell);
+        let text = tidy(&text);
+        if let Some(mask) = text.strip_prefix("0x").and_then(|hex| u64::from_str_radix(hex, 16).ok()) {
+            return self.measure.steps(mask as f64).map_or(Cell::Missing, Cell::Value);
+        }
+        let Some((number, unit)) = split_unit(text) else { return word(text) };
+        let own = self.measure.unit.map_or(1.0, |unit| unit.factor);
+        let factor = match (unit, self.measure.unit) {
+            (None, _) => 1.0,
+            (Some(unit), Some(known)) if unit.dimension == known.dimension => unit.factor / own,
+            _ => return Cell::Impossible,
+        };
+        // Memory in MiB and clocks are whole numbers, so three digits after a separator are thousands.
+        let whole =
+            matches!(unit.or(self.measure.unit), Some(Unit::MIB | Unit::MEGAHERTZ | Unit::BYTES | Unit::KIB));
+        let readings = readings(number, self.decimal, whole);
+        match readings.iter().flatten().find_map(|value| self.measure.steps(value * factor)) {
+            Some(steps) => Cell::Value(steps),
+            None if readings[0].is_some_and(is_sentinel) => Cell::Missing,
+            None if readings[0].is_some() => Cell::Impossible,
+            None => word(text),
+        }
+    }
+}
+
+/// DCGM's blank values, NVML's all-ones, and the -1 of scripts.
+fn is_sentinel(value: f64) -> bool {
+    value == -1.0
+        || (2_147_483_632.0..=2_147_483_647.0).contains(&value)
+        || value == 4_294_967_295.0
+        || value >= 140_737_488_355_328.0
+}
+
+fn word(text: &str) -> Cell {
+    let bare = text.trim_start_matches(['[', '<']).trim_end_matches([']', '>']);
+    let among = |words: &[&str]| words.iter().any(|word| word.eq_ignore_ascii_case(bare));
+    match () {
+        () if among(&LOST) => Cell::Lost,
+        () if among(&ERROR) => Cell::Error,
+        () if among(&NO_VALUE) || text.starts_with('[') && text.ends_with(']') => Cell::Missing,
+        () => Cell::Text,
+    }
+}
+
+/// Whether a label's value only says that there is none.
+pub fn is_blank(text: &str) -> bool {
+    word(text) != Cell::Text && text != "na" && text != "inf"
+}
+
+/// The numeric part of a cell and its unit. `None` if it is no number, or is followed by anything else.
+pub fn split_unit(text: &str) -> Option<(&str, Option<Unit>)> {
+    let end = text.rfind(|c: char| c.is_ascii_digit())? + 1;
+    text.starts_with(|c: char| c.is_ascii_digit() || matches!(c, '+' | '-' | '.' | ',')).then_some(())?;
+    match text[end..].trim_start_matches('.').trim() {
+        "" => Some((&text[..end], None)),
+        unit => Some((&text[..end], Some(Unit::parse(unit)?))),
+    }
+}
+
+/// What a number's own spelling proves about the decimal sign.
+pub fn decimal_of(number: &str) -> Decimal {
+    let Some(last) = number.rfind(['.', ',']) else { return Decimal::Unknown };
+    let is_point = number.as_bytes()[last] == b'.';
+    let (before, after) = (number[..last].trim_start_matches(['+', '-']), &number[last + 1..]);
+    let repeated = before.contains(if is_point { '.' } else { ',' });
+    let could_group = after.len() == 3 && (1..=3).contains(&before.len()) && !before.starts_with('0');
+    match (is_point != repeated, could_group) {
+        (_, true) => Decimal::Unknown,
+        (true, _) => Decimal::Point,
+        (false, _) => Decimal::Comma,
+    }
+}
+
+/// The likely value of a number and, if its one separator could mean either thing, the other.
+pub fn readings(number: &str, decimal: Decimal, whole: bool) -> [Option<f64>; 2] {
+    let with = |sign: char| {
+        let (integer, fraction) = number.rsplit_once(sign).unwrap_or((number, ""));
+        let is_gap = |c: char| c.is_whitespace() || matches!(c, '.' | ',' | '\'' | '’');
+        let mut groups = integer.split(is_gap);
+        let mut plain = groups.next()?.to_owned();
+        for group in groups {
+            // Indian grouping has pairs, as in 12,34,567.
+            (group.len() == 3 || group.len() == 2 && !integer.ends_with(group)).then(|| plain += group)?;
+        }
+        if !fraction.is_empty() {
+            plain = format!("{plain}.{fraction}");
+        }
+        plain.parse::<f64>().ok().filter(|value| value.is_finite())
+    };
+    let first = match (decimal_of(number), decimal) {
+        (Decimal::Point, _) => return [with('.'), None],
+        (Decimal::Comma, _) => return [with(','), None],
+        (_, Decimal::Point) => '.',
+        (_, Decimal::Comma) => ',',
+        _ if number.contains(',') == whole => '.',
+        _ => ',',
+    };
+    [with(first), with(if first == '.' { ',' } else { '.' })]
+}
+
+#[cfg(test)]
+mod tests {
+    use gpuscope_model::Field;
+
+    use super::*;
+
+    fn mib(text: &str, decimal: Decimal) -> Cell {
+        NumberReader::new(Measure::new(Field::MemUsed, Some(Unit::MIB), ""), decimal).read(text.as_bytes())
+    }
+
+    #[test]
+    fn every_spelling_of_one_number() {
+        for text in [
+            " 25073 MiB",
+            "25073MiB",
+            "25,073",
+            "25 073",
+            "25\u{a0}073 MiB",
+            "2.5073e4",
+            "'25073",
+            "24.485 GiB",
+        ] {
+            assert_eq!(mib(text, Decimal::Point), Cell::Value(25_073), "{text}");
+        }
+        for text in ["25.073", "25.073,0", "25073,00 MiB", "24,485 GiB"] {
+            assert_eq!(mib(text, Decimal::Comma), Cell::Value(25_073), "{text}");
+        }
+        for text in ["25.073", "25,073"] {
+            assert_eq!(mib(text, Decimal::Unknown), Cell::Value(25_073), "{text}");
+        }
+    }
+
+    #[test]
+    fn what_is_no_reading() {
+        for (text, expected) in [
+            ("[N/A]", Cell::Missing),
+            ("9223372036854775794", Cell::Missing),
+            ("[GPU is lost]", Cell::Lost),
+            ("[Unknown Error]", Cell::Error),
+            ("12 W", Cell::Impossible),
+            ("-5", Cell::Impossible),
+            ("12 Mi", Cell::Text),
+            ("1 2", Cell::Text),
+        ] {
+            assert_eq!(mib(text, Decimal::Point), expected, "{text}");
+        }
+    }
+}

@@ -1,0 +1,131 @@
+//! One module per format. The content decides which; a file's name never does.
+
+mod exposition;
+mod foreign;
+mod metrics;
+mod prometheus_json;
+mod smi_table;
+mod sweeps;
+mod table;
+
+use gpuscope_model::Unit;
+use gpuscope_model::text::grouped;
+
+use crate::batch::Registry;
+use crate::cell::clock::Clock;
+use crate::cell::date::sniff_order;
+use crate::cell::name::{self, Meaning};
+use crate::input::{LineParser, Text, drive};
+use crate::store::Store;
+use crate::{Hints, Refusal, refuse};
+
+/// How far to read ahead for a date that shows whether its day or its month comes first.
+const DATE_LOOKAHEAD: usize = 64 << 20;
+/// The first line of the simulator's export.
+const SIMULATED: &[u8] = b"# simulated by gpuscope";
+
+/// What a parser may consult.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    pub hints: &'a Hints,
+    pub host: Option<&'a str>,
+    pub registry: &'a Registry,
+}
+
+impl<'a> Context<'a> {
+    /// The name that `--columns OLD=NEW` puts in place of this one.
+    fn renamed<'n>(&self, name: &'n str) -> &'n str
+    where
+        'a: 'n,
+    {
+        let mut pairs = self.hints.columns.iter().filter_map(|pair| pair.rsplit_once('='));
+        pairs.find(|(old, _)| old.trim().eq_ignore_ascii_case(name)).map_or(name, |(_, new)| new.trim())
+    }
+
+    /// What `--columns NAME` says that series without a name hold.
+    fn sole_meaning(&self, cell_unit: Option<Unit>) -> Option<Meaning> {
+        match self.hints.columns.as_slice() {
+            [name] if !name.contains('=') => name::meaning(name, cell_unit),
+            _ => None,
+        }
+    }
+}
+
+/// What a parser says once it has seen everything.
+struct Summary {
+    format: &'static str,
+    is_dated: bool,
+    assumed_utc: bool,
+    notes: Vec<String>,
+    /// Why rows gave no readings, should none have.
+    why_empty: Option<String>,
+}
+
+trait Format: LineParser {
+    fn summary(self) -> Summary;
+}
+
+fn run(mut parser: impl Format, text: &mut Text, store: &mut Store) -> Result<Summary, Refusal> {
+    drive(text, &mut parser, store)?;
+    Ok(parser.summary())
+}
+
+pub fn parse(mut text: Text, context: Context, store: &mut Store) -> Result<(), Refusal> {
+    if prometheus_json::detect(text.head()) {
+        let summary = prometheus_json::parse(text.into_reader(), context, store)?;
+        return conclude(summary, false, store);
+    }
+    let head = text.look_ahead()?.unwrap_or_default().to_vec();
+    let mut order = context.hints.date_order.map(Some).or_else(|| sniff_order(&head));
+    let mut looked = head.len();
+    while order == Some(None) && looked < DATE_LOOKAHEAD {
+        let Some(block) = text.look_ahead()? else { break };
+        looked += block.len();
+        order = sniff_order(block).or(order);
+    }
+    let clock = Clock::new(context.hints.zone.clone(), order.flatten());
+
+    let mut summary = if smi_table::detect(&head) {
+        run(smi_table::Parser::new(&head, clock, context), &mut text, store)?
+    } else if let Some(parser) = exposition::Parser::detect(&head, &clock, context) {
+        run(parser, &mut text, store)?
+    } else if let Some(reason) = foreign::recognise(&head) {
+        return refuse(reason);
+    } else {
+        run(table::Parser::new(&head, clock, context)?, &mut text, store)?
+    };
+    if text.is_cut_short {
+        summary.notes.insert(0, "the gzip data ends early; what came before was read.".into());
+    }
+    conclude(summary, head.starts_with(SIMULATED), store)
+}
+
+fn conclude(summary: Summary, is_simulated: bool, store: &mut Store) -> Result<(), Refusal> {
+    let tally = &store.tally;
+    if tally.kept == 0 {
+        return refuse(match (summary.why_empty, &tally.skipped.first, tally.rows) {
+            (Some(why), ..) => why,
+            (_, Some((line, text)), 0) => format!("no row could be read as {}; line {line} is `{text}`", summary.format),
+            (.., 0) => "there are no rows of readings".into(),
+            _ => "its rows hold no reading of a field that the audit uses, such as utilisation, memory or power".into(),
+        });
+    }
+    let mut notes = Vec::new();
+    for (mishaps, one, many) in [
+        (&tally.skipped, "row was skipped", "rows were skipped"),
+        (&tally.bad_cells, "value was unreadable or out of range", "values were unreadable or out of range"),
+    ] {
+        notes.extend(mishaps.first.as_ref().map(|(line, text)| {
+            let place = if *line == 0 { String::new() } else { format!(" on line {line}") };
+            match mishaps.count {
+                1 => format!("1 {one}{place}: `{text}`"),
+                count => format!("{} {many}, the first{place}: `{text}`", grouped(count)),
+            }
+        }));
+    }
+    notes.extend(summary.notes);
+    if summary.assumed_utc {
+        notes.push("its times name no zone and were read as UTC; --timezone sets another.".into());
+    }
+    store.end(summary.format, summary.is_dated, is_simulated, notes)
+}

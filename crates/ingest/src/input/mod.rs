@@ -1,0 +1,9 @@
+//! From a file's bytes to blocks of whole lines, and through a parser on every core.
+
+mod blocks;
+mod decode;
+mod parallel;
+
+pub use blocks::{MAX_QUOTED_LINES, Text};
+pub use decode::open;
+pub use parallel::{LineParser, drive};

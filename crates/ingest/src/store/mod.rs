@@ -1,0 +1,204 @@
+//! Keeps every source's rows, compressed, until the audit reads them device by device.
+//!
+//! Rows of one source and series form a stream. A stream is sealed in chunks, each sorted by time, so input
+//! may come in any order. `devices` then decides which streams are about the same device, `scale` settles
+//! units that names left open, and `merge` reads a device's chunks as one series.
+
+mod chunk;
+mod devices;
+mod logs;
+mod merge;
+mod rivals;
+mod scale;
+mod shelf;
+mod timing;
+
+use std::sync::Arc;
+
+use foldhash::HashMap;
+use gpuscope_model::text::grouped;
+use gpuscope_model::{Input, Millis, Period, ReadError};
+pub use logs::Logs;
+
+use self::chunk::{Chunk, Writer};
+use self::scale::Seen;
+use self::shelf::Shelf;
+use crate::batch::{Batch, Mishaps, Registry, Series, Slot, Subject};
+use crate::{Hints, Refusal, refuse};
+
+const CHUNK_BYTES: usize = 32 << 10;
+/// When the unsealed rows of all streams exceed this, they are all sealed.
+const OPEN_BYTES: usize = 24 << 20;
+const MAX_STREAMS: usize = 4_000_000;
+
+struct Stream {
+    source: usize,
+    subject: Arc<Subject>,
+    shape: Arc<Vec<Slot>>,
+    /// For each slot, if any has an open unit.
+    seen: Vec<Seen>,
+    chunks: Vec<Chunk>,
+}
+
+impl Stream {
+    /// From its first instant to its last.
+    fn extent(&self) -> Period {
+        self.chunks.iter().map(|chunk| chunk.extent).reduce(Period::hull).unwrap_or_default()
+    }
+}
+
+/// How reading the current source has gone so far.
+#[derive(Default)]
+pub struct Tally {
+    pub lines: u64,
+    pub rows: u64,
+    /// Rows that held a reading of a known field.
+    pub kept: u64,
+    pub skipped: Mishaps,
+    pub bad_cells: Mishaps,
+}
+
+struct Origin {
+    input: Input,
+    is_dated: bool,
+    is_simulated: bool,
+    /// Added to every time of the source.
+    shift: Millis,
+}
+
+pub struct Store<'a> {
+    registry: &'a Registry,
+    origins: Vec<Origin>,
+    streams: Vec<Stream>,
+    shelf: Shelf,
+    /// The current source's streams are the last ones; each has a writer here.
+    writers: Vec<Writer>,
+    writer_of: HashMap<Series, usize>,
+    open_bytes: usize,
+    pub tally: Tally,
+}
+
+impl<'a> Store<'a> {
+    pub fn new(registry: &'a Registry) -> Store<'a> {
+        Store {
+            registry,
+            origins: Vec::new(),
+            streams: Vec::new(),
+            shelf: Shelf::default(),
+            writers: Vec::new(),
+            writer_of: HashMap::default(),
+            open_bytes: 0,
+            tally: Tally::default(),
+        }
+    }
+
+    pub fn begin(&mut self, source: &str) {
+        self.origins.push(Origin {
+            input: Input { source: source.into(), ..Input::default() },
+            is_dated: true,
+            is_simulated: false,
+            shift: 0,
+        });
+        self.tally = Tally::default();
+    }
+
+    /// Takes the batch's rows and leaves it empty.
+    pub fn commit(&mut self, batch: &mut Batch) -> Result<(), Refusal> {
+        let first_stream = self.streams.len() - self.writers.len();
+        let mut values = batch.values.as_slice();
+        for &(series, at) in &batch.heads {
+            let index = match self.writer_of.get(&series) {
+                Some(index) => *index,
+                None => self.add_stream(series)?,
+            };
+            let (writer, stream) = (&mut self.writers[index], &mut self.streams[first_stream + index]);
+            let (row, rest) = values.split_at(writer.width());
+            values = rest;
+            stream.seen.iter_mut().zip(row).for_each(|(seen, value)| seen.add(*value));
+            self.open_bytes += writer.push(at, row);
+            if writer.len() >= CHUNK_BYTES {
+                self.open_bytes -= writer.len();
+                stream.chunks.extend(writer.seal(&mut self.shelf)?);
+            }
+        }
+        if self.open_bytes > OPEN_BYTES {
+            self.seal_all()?;
+        }
+        let tally = &mut self.tally;
+        tally.skipped.absorb(std::mem::take(&mut batch.skipped), tally.lines);
+        tally.bad_cells.absorb(std::mem::take(&mut batch.bad_cells), tally.lines);
+        tally.lines += std::mem::take(&mut batch.lines);
+        tally.rows += std::mem::take(&mut batch.rows);
+        tally.kept += batch.heads.len() as u64;
+        batch.heads.clear();
+        batch.values.clear();
+        Ok(())
+    }
+
+    fn add_stream(&mut self, series: Series) -> Result<usize, Refusal> {
+        if self.streams.len() >= MAX_STREAMS {
+            return refuse(format!(
+                "the inputs hold more than the limit of {} series; audit fewer files at once",
+                grouped(MAX_STREAMS as u64)
+            ));
+        }
+        let (subject, shape) =
+            (self.registry.subjects.get(series.subject), self.registry.shapes.get(series.shape));
+        let seen =
+            vec![Seen::default(); if shape.iter().any(|slot| slot.open.is_some()) { shape.len() } else { 0 }];
+        self.writers.push(Writer::new(shape.len()));
+        self.streams.push(Stream {
+            source: self.origins.len() - 1,
+            subject,
+            shape,
+            seen,
+            chunks: Vec::new(),
+        });
+        self.writer_of.insert(series, self.writers.len() - 1);
+        Ok(self.writers.len() - 1)
+    }
+
+    fn seal_all(&mut self) -> Result<(), Refusal> {
+        let first_stream = self.streams.len() - self.writers.len();
+        for (writer, stream) in self.writers.iter_mut().zip(&mut self.streams[first_stream..]) {
+            stream.chunks.extend(writer.seal(&mut self.shelf)?);
+        }
+        self.open_bytes = 0;
+        Ok(())
+    }
+
+    pub fn end(
+        &mut self,
+        format: &'static str,
+        is_dated: bool,
+        is_simulated: bool,
+        notes: Vec<String>,
+    ) -> Result<(), Refusal> {
+        self.seal_all()?;
+        self.writers.clear();
+        self.writer_of.clear();
+        if let Some(origin) = self.origins.last_mut() {
+            (origin.is_dated, origin.is_simulated) = (is_dated, is_simulated);
+            let input = &mut origin.input;
+            (input.format, input.rows, input.skipped_rows, input.notes) =
+                (format, self.tally.rows, self.tally.skipped.count, notes);
+        }
+        Ok(())
+    }
+
+    pub fn finish(mut self, hints: &Hints) -> Result<Logs, ReadError> {
+        self.shelf.flush().map_err(|refusal| ReadError(refusal.to_string()))?;
+        let is_dated = timing::place_undated(&mut self.origins, &self.streams, hints)?;
+        let factors = scale::settle(&mut self.origins, &self.streams)?;
+        let (devices, members) = devices::resolve(&self.origins, &self.streams)?;
+        Ok(Logs {
+            origins: self.origins,
+            streams: self.streams,
+            factors,
+            shelf: self.shelf,
+            devices,
+            members,
+            is_dated,
+        })
+    }
+}
