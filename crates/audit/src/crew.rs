@@ -24,6 +24,8 @@ pub(crate) struct Crew<'a> {
     pub per_host: HashMap<&'a str, usize>,
     pub size: usize,
     pub median_clock_mhz: Option<f32>,
+    /// The working one with the lowest clock.
+    pub slowest: Option<(usize, &'a Phase)>,
 }
 
 pub(crate) struct Crews<'a> {
@@ -141,6 +143,8 @@ impl<'a> Crews<'a> {
             let mut clocks: Vec<f32> =
                 crew.working.iter().filter_map(|(_, p)| p.signals.get(Lane::ClockMhz)).collect();
             crew.median_clock_mhz = quantile(&mut clocks, 0.6);
+            let clock = |phase: &Phase| phase.signals.get(Lane::ClockMhz).unwrap_or(f32::MAX);
+            crew.slowest = crew.working.iter().copied().min_by(|a, b| clock(a.1).total_cmp(&clock(b.1)));
             Arc::new(crew)
         };
         self.seen.entry((team, at)).or_insert_with(gather).clone()

@@ -50,7 +50,9 @@ pub(crate) fn gather(books: &Books, entries: &[Entry]) -> Vec<Finding> {
 
 fn example<'a>(books: &Books, group: &[(&Entry, &'a Account)]) -> Option<Example<'a>> {
     let near = |a: &(&Entry, &Account), b: &(&Entry, &Account)| {
-        a.0.device == b.0.device && b.0.period.start - a.0.period.end <= books.tracks[a.0.device].pace.waste
+        a.0.device == b.0.device
+            && b.0.period.start - a.0.period.end
+                <= books.tracks[a.0.device].pace.waste.max(books.window.length() / 50)
     };
     let length = |spell: &[(&Entry, &Account)]| spell.iter().map(|(entry, _)| entry.gpu_hours()).sum::<f64>();
     let spell = group.chunk_by(near).min_by(|a, b| length(b).total_cmp(&length(a)))?;
@@ -81,7 +83,7 @@ fn finding<'a>(books: &Books, group: &[(&Entry, &'a Account)]) -> Option<(Findin
         _ => Confidence::Low,
     };
     let place = books.devices[example.device].name();
-    let place = if devices.len() > 1 { format!("{place} (one of {})", devices.len()) } else { place };
+    let place = if devices.len() > 1 { format!("{place}, one of {}", devices.len()) } else { place };
     let period = entries().map(|entry| entry.period).reduce(Period::hull)?;
     let recoverable_gpu_hours = entries().map(|entry| entry.gpu_hours() * entry.recoverable).sum();
     let finding = Finding {
@@ -95,7 +97,7 @@ fn finding<'a>(books: &Books, group: &[(&Entry, &'a Account)]) -> Option<(Findin
         gpu_hours: entries().map(Entry::gpu_hours).sum(),
         recoverable_gpu_hours,
         confidence: account.confidence.min(most),
-        evidence: format!("For {} on {place}, {}", duration(lasted), account.evidence),
+        evidence: format!("{place}, for {}: {}", duration(lasted), account.evidence),
         fix: account.fix.clone(),
         missing_field: account.missing_field,
         culprit: account.culprit,

@@ -89,6 +89,9 @@ fn read_pod_name(name: &str) -> PodName<'_> {
 
 type Key = (Option<Owner>, Option<String>);
 
+/// A pod's stay, and the number in its name.
+type Pod<'a> = (Period, Option<u32>, &'a Key);
+
 pub(crate) struct Jobs(HashMap<Key, Job>);
 
 impl Jobs {
@@ -107,7 +110,7 @@ impl Jobs {
             }
         }
         let mut jobs = HashMap::new();
-        let mut maybe: BTreeMap<String, Vec<(Period, Option<u32>, &Key)>> = BTreeMap::new();
+        let mut maybe: BTreeMap<String, Vec<Pod>> = BTreeMap::new();
         for (key, stay) in &stays {
             let owner: Arc<str> = key.0.as_ref().map(Owner::to_string).unwrap_or_default().into();
             let within = |namespace: &str, name: &str| match namespace {
@@ -158,7 +161,7 @@ impl Jobs {
     }
 }
 
-fn belong_together(pods: &[(Period, Option<u32>, &Key)]) -> bool {
+fn belong_together(pods: &[Pod]) -> bool {
     let ends = || pods.iter().map(|(stay, ..)| stay.end);
     let mut numbers: Vec<u32> = pods.iter().filter_map(|(_, number, _)| *number).collect();
     numbers.sort_unstable();

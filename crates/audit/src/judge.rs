@@ -8,7 +8,7 @@ use crate::crew::Crews;
 use crate::jobs::Jobs;
 use crate::reading::Lane;
 use crate::segment::Shape;
-use crate::track::Track;
+use crate::track::{Phase, Track};
 
 /// One verdict per device and phase.
 pub(crate) fn verdicts(
@@ -23,6 +23,8 @@ pub(crate) fn verdicts(
     let judge_device = |(device, track): (usize, &Track)| {
         let device_watts =
             track.phases.iter().filter_map(|phase| phase.signals.get(Lane::Watts)).reduce(f32::max);
+        let busy = track.phases.iter().filter(|phase| phase.signals.at_least(Lane::Busy, 0.9));
+        let device_clock_mhz = busy.filter_map(|phase| phase.signals.get(Lane::ClockMhz)).reduce(f32::max);
         let mut verdicts = Vec::with_capacity(track.phases.len());
         for tenure in track.tenures() {
             let owned = track.tenancies[track.phases[tenure.start].tenancy].is_owned();
@@ -30,8 +32,10 @@ pub(crate) fn verdicts(
             let stays =
                 crate::segment::runs(tenure.clone(), |index| (!owned).then(|| track.phases[index].session));
             for (stay, _) in stays {
-                let lasting = track.phases[stay.clone()].iter().filter(|phase| phase.shape == Shape::Work);
-                let tenure_work = lasting.filter_map(|phase| phase.signals.work()).fold(0.0, f32::max);
+                let work = |phase: &Phase| {
+                    phase.signals.work().filter(|_| phase.shape == Shape::Work).unwrap_or(-1.0)
+                };
+                let best = track.phases[stay.clone()].iter().max_by(|a, b| work(a).total_cmp(&work(b)));
                 for index in stay {
                     let phase = &track.phases[index];
                     verdicts.push(causes::judge(&Case {
@@ -41,7 +45,9 @@ pub(crate) fn verdicts(
                         holders: track.tenancies[phase.tenancy].holders(),
                         crew: &crews.around(device, index),
                         limits,
-                        tenure_work,
+                        best_of_tenure: best.unwrap_or(phase),
+                        is_current: index + 1 == track.phases.len(),
+                        device_clock_mhz,
                         device_watts,
                         nvlink_works,
                     }));

@@ -5,7 +5,10 @@ use gpuscope_model::time::{MINUTE, SECOND};
 
 use crate::Thresholds;
 
-/// The configured durations, shortened for a log that is too brief to meet them.
+/// Utilisation is a spot check, so a few samples prove nothing however far apart they lie.
+const LEAST_SAMPLES: Millis = 4;
+
+/// The configured durations, shortened for a log that is too brief to meet them and lengthened for a sparse one.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Pace {
     /// Idle time between two spells of work. It shrinks least, since a checkpoint looks the same.
@@ -17,8 +20,9 @@ pub(crate) struct Pace {
 }
 
 impl Pace {
-    pub fn new(limits: &Thresholds, observed: Millis) -> Pace {
-        let scaled = |full: Millis, least: Millis| full.min((observed * 3 / 10).max(least));
+    pub fn new(limits: &Thresholds, observed: Millis, samples: u64) -> Pace {
+        let sparse = LEAST_SAMPLES * observed / samples.max(1) as Millis;
+        let scaled = |full: Millis, least: Millis| full.min((observed * 3 / 10).max(least)).max(sparse);
         Pace {
             idle_between: scaled(limits.idle_after, 5 * MINUTE),
             idle: scaled(limits.idle_after, 30 * SECOND),

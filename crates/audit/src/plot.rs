@@ -8,12 +8,13 @@ use crate::reading::Lane;
 use crate::track::Track;
 
 /// The signals that can be plotted, with label, unit and the factor into that unit.
-const PLOTTED: [(Lane, &str, &str, f32); 10] = [
+const PLOTTED: [(Lane, &str, &str, f32); 11] = [
     (Lane::Util, "Utilisation", "%", 100.0),
     (Lane::Sm, "SM activity", "%", 100.0),
     (Lane::Tensor, "Tensor activity", "%", 100.0),
     (Lane::Dram, "DRAM activity", "%", 100.0),
     (Lane::MemMib, "Memory used", "GiB", 1.0 / 1024.0),
+    (Lane::MemShare, "Memory used", "%", 100.0),
     (Lane::Watts, "Power", "W", 1.0),
     (Lane::ClockMhz, "SM clock", "MHz", 1.0),
     (Lane::Celsius, "Temperature", "°C", 1.0),

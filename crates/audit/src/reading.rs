@@ -79,7 +79,7 @@ impl Signals {
         self.get(Lane::Sm).or_else(|| {
             // Healthy training shows SM activity of about 1.5 to 3 times its tensor or DRAM activity.
             let traffic = self.get(Lane::Dram).or(self.get(Lane::MemUtil).map(|share| share * 0.7));
-            let heat = self[Lane::PowerShare] * 1.2 - 0.25;
+            let heat = if self.has(Lane::Dram) { f32::NAN } else { self[Lane::PowerShare] * 1.2 - 0.25 };
             let guess =
                 (self[Lane::Tensor] * 1.7).max(traffic.map_or(f32::NAN, |share| share * 1.7)).max(heat);
             (!guess.is_nan()).then(|| guess.clamp(0.0, 1.0))

@@ -68,8 +68,20 @@ impl Segmenter<'_> {
             signals if signals.below(Lane::MemMib, self.limits.loaded_mib) => Shape::Empty,
             _ => Shape::Work,
         };
+        let mut sessions = runs(tenure, plain);
+        // A blip with nothing loaded is a desktop, or the tail of the last job in an interval's mean.
+        for (run, shape) in sessions.iter_mut().filter(|(_, shape)| *shape == Shape::Work) {
+            let glances = &self.glances[run.clone()];
+            let unloaded =
+                glances.iter().all(|glance| glance.signals.below(Lane::MemMib, self.limits.loaded_mib));
+            let slight = run.len() == 1 || glances.iter().all(|glance| glance.busy() < 0.5);
+            if unloaded && slight && length(glances) < self.pace.waste / 3 {
+                *shape = Shape::Empty;
+            }
+        }
+        join(&mut sessions);
         let mut stretches = Vec::new();
-        for (session, shape) in runs(tenure, plain) {
+        for (session, shape) in sessions {
             let mut add = |cells: Range<usize>, shape| {
                 if !cells.is_empty() {
                     stretches.push(Stretch { cells, shape, session: session.clone() });
@@ -133,8 +145,10 @@ impl Segmenter<'_> {
             *idle |= calm && mean < 0.006;
         }
         join(&mut parts);
-        self.keep_waits_between_requests(&mut parts);
-        join(&mut parts);
+        if self.glances[cells].iter().any(|glance| glance.signals.has(Lane::MemMib)) {
+            self.keep_waits_between_requests(&mut parts);
+            join(&mut parts);
+        }
         parts
     }
 
@@ -159,7 +173,7 @@ impl Segmenter<'_> {
     }
 }
 
-fn join(parts: &mut Vec<(Range<usize>, bool)>) {
+fn join<K: PartialEq>(parts: &mut Vec<(Range<usize>, K)>) {
     parts.dedup_by(|next, kept| {
         let same = next.1 == kept.1;
         if same {

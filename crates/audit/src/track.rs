@@ -34,6 +34,8 @@ pub(crate) struct Phase {
     pub period: Period,
     /// The period without its gaps.
     pub observed: Millis,
+    /// The mean length of its cells, which is at least the sampling interval.
+    pub step: Millis,
     pub shape: Shape,
     pub tenancy: usize,
     /// The holders' whole stay.
@@ -94,7 +96,7 @@ impl Track {
     pub fn new(read: Cells, limits: &Thresholds) -> Track {
         let glances = read.glances();
         let Cells { cells, tenancies, interval, samples, util_tenths, warnings, .. } = read;
-        let pace = Pace::new(limits, length(&glances));
+        let pace = Pace::new(limits, length(&glances), samples);
         let means = sum(&cells).means();
         let (phases, pieces) = (Vec::new(), Vec::new());
         let mut track =
@@ -170,6 +172,7 @@ impl Track {
         self.phases.push(Phase {
             period: hull(cells),
             observed: length(glances),
+            step: length(glances) / glances.len() as Millis,
             shape: stretch.shape,
             tenancy: cells[0].tenancy,
             tenure: hull(&all[tenure]),
@@ -207,7 +210,7 @@ impl Track {
         self.phases.get(index).filter(|phase| phase.period.contains(at))
     }
 
-    /// The phases of the same tenure as the one at `index`, in runs.
+    /// The phases of each tenure.
     pub fn tenures(&self) -> impl Iterator<Item = Range<usize>> {
         runs(0..self.phases.len(), |index| self.phases[index].tenure).into_iter().map(|(phases, _)| phases)
     }

@@ -87,7 +87,6 @@ impl Args {
     }
 
     pub fn deliver(&self, audit: &Audit, destinations: &[Destination]) -> Result<()> {
-        warn(audit);
         let files = || destinations.iter().filter_map(|(path, format)| Some((path.as_deref()?, *format)));
         for (path, format) in files() {
             self.save(audit, path, format).with_context(|| format!("cannot write {}", path.display()))?;
@@ -103,6 +102,7 @@ impl Args {
             gpuscope_report::write(audit, *format, &options, &mut out)?;
             out.flush()?;
         }
+        warn(audit);
         files().for_each(|(path, _)| tell("wrote", &printable(&path.display().to_string())));
         Ok(())
     }
@@ -148,5 +148,14 @@ pub fn tell(kind: &str, text: &str) {
         "warning" => anstyle::AnsiColor::Yellow.on_default().bold(),
         _ => anstyle::Style::new().bold(),
     };
-    let _ = writeln!(anstream::stderr(), "{style}{kind}:{style:#} {text}");
+    let mut message = format!("{style}{kind}:{style:#} {text}");
+    if let Some((width, _)) =
+        terminal_size::terminal_size_of(std::io::stderr()).filter(|_| !text.contains('\n'))
+    {
+        // Flags and paths must stay whole, to be copied.
+        let options =
+            textwrap::Options::new(usize::from(width.0).max(40)).subsequent_indent("  ").break_words(false);
+        message = textwrap::fill(&message, options.word_splitter(textwrap::WordSplitter::NoHyphenation));
+    }
+    let _ = writeln!(anstream::stderr(), "{message}");
 }

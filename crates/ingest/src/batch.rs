@@ -147,10 +147,8 @@ pub struct Batch {
 impl Batch {
     #[inline]
     pub fn push(&mut self, series: Series, at: Millis, values: &[i64]) {
-        if values.iter().any(|value| *value != MISSING) {
-            self.heads.push((series, at));
-            self.values.extend_from_slice(values);
-        }
+        self.heads.push((series, at));
+        self.values.extend_from_slice(values);
     }
 
     pub fn skip(&mut self, line: &[u8]) {

@@ -7,9 +7,15 @@ pub struct Hardware {
     pub memory_gb: u16,
     pub tdp_watts: u16,
     pub max_clock_mhz: u16,
-    /// Whether every board of this model is wired with NVLink. An optional bridge does not count.
-    pub nvlink: bool,
+    /// GB/s over all NVLinks, both ways. 0 unless every board of the model has them: a bridge is optional.
+    pub nvlink_gb_per_s: u16,
     pub mig: Option<&'static Mig>,
+}
+
+impl Hardware {
+    pub fn has_nvlink(&self) -> bool {
+        self.nvlink_gb_per_s > 0
+    }
 }
 
 /// How a model can be partitioned.
@@ -55,46 +61,46 @@ const MIG_180: Option<&Mig> = mig!(7: (1, 23, 7), (1, 45, 4), (2, 45, 3), (3, 90
 macro_rules! models {
     ($($words:literal, $gb:literal, $tdp:literal, $mhz:literal, $nvlink:literal, $mig:expr;)*) => {
         &[$(Hardware {
-            words: $words, memory_gb: $gb, tdp_watts: $tdp, max_clock_mhz: $mhz, nvlink: $nvlink, mig: $mig,
+            words: $words, memory_gb: $gb, tdp_watts: $tdp, max_clock_mhz: $mhz, nvlink_gb_per_s: $nvlink, mig: $mig,
         }),*]
     };
 }
 
 static MODELS: &[Hardware] = models! {
-    // words, GB, W, MHz, NVLink, MIG
-    "GB200", 186, 1200, 2062, true, None;
-    "B200", 180, 1000, 1965, true, MIG_180;
-    "H200 NVL", 141, 600, 1785, false, MIG_141;
-    "H200", 141, 700, 1980, true, MIG_141;
-    "H100 PCIE", 80, 350, 1755, false, MIG_80;
-    "H100 NVL", 94, 400, 1785, false, MIG_94;
-    "H100", 80, 700, 1980, true, MIG_80;
-    "H800 PCIE", 80, 350, 1755, false, MIG_80;
-    "H800", 80, 700, 1980, true, MIG_80;
-    "H20", 96, 500, 1980, true, MIG_96;
-    "A100 PCIE 40GB", 40, 250, 1410, false, MIG_40;
-    "A100 PCIE", 80, 300, 1410, false, MIG_80;
-    "A100 40GB", 40, 400, 1410, true, MIG_40;
-    "A100", 80, 400, 1410, true, MIG_80;
-    "A800 PCIE", 80, 300, 1410, false, MIG_80;
-    "A800 80GB", 80, 400, 1410, true, MIG_80;
-    "A30", 24, 165, 1440, false, MIG_24;
-    "A40", 48, 300, 1740, false, None;
-    "A10G", 24, 300, 1710, false, None;
-    "A10", 24, 150, 1695, false, None;
-    "L40S", 48, 350, 2520, false, None;
-    "L40", 48, 300, 2490, false, None;
-    "L4", 24, 72, 2040, false, None;
-    "T4", 16, 70, 1590, false, None;
-    "V100 SXM2 32GB", 32, 300, 1530, true, None;
-    "V100 SXM2", 16, 300, 1530, true, None;
-    "V100S", 32, 250, 1597, false, None;
-    "V100 32GB", 32, 250, 1380, false, None;
-    "V100", 16, 250, 1380, false, None;
-    "RTX A6000", 48, 300, 2100, false, None;
-    "RTX 5090", 32, 575, 3090, false, None;
-    "RTX 4090", 24, 450, 3105, false, None;
-    "RTX 3090", 24, 350, 2100, false, None;
+    // words, GB, W, MHz, NVLink GB/s, MIG
+    "GB200", 186, 1200, 2062, 1800, None;
+    "B200", 180, 1000, 1965, 1800, MIG_180;
+    "H200 NVL", 141, 600, 1785, 0, MIG_141;
+    "H200", 141, 700, 1980, 900, MIG_141;
+    "H100 PCIE", 80, 350, 1755, 0, MIG_80;
+    "H100 NVL", 94, 400, 1785, 0, MIG_94;
+    "H100", 80, 700, 1980, 900, MIG_80;
+    "H800 PCIE", 80, 350, 1755, 0, MIG_80;
+    "H800", 80, 700, 1980, 400, MIG_80;
+    "H20", 96, 500, 1980, 900, MIG_96;
+    "A100 PCIE 40GB", 40, 250, 1410, 0, MIG_40;
+    "A100 PCIE", 80, 300, 1410, 0, MIG_80;
+    "A100 40GB", 40, 400, 1410, 600, MIG_40;
+    "A100", 80, 400, 1410, 600, MIG_80;
+    "A800 PCIE", 80, 300, 1410, 0, MIG_80;
+    "A800 80GB", 80, 400, 1410, 400, MIG_80;
+    "A30", 24, 165, 1440, 0, MIG_24;
+    "A40", 48, 300, 1740, 0, None;
+    "A10G", 24, 300, 1710, 0, None;
+    "A10", 24, 150, 1695, 0, None;
+    "L40S", 48, 350, 2520, 0, None;
+    "L40", 48, 300, 2490, 0, None;
+    "L4", 24, 72, 2040, 0, None;
+    "T4", 16, 70, 1590, 0, None;
+    "V100 SXM2 32GB", 32, 300, 1530, 300, None;
+    "V100 SXM2", 16, 300, 1530, 300, None;
+    "V100S", 32, 250, 1597, 0, None;
+    "V100 32GB", 32, 250, 1380, 0, None;
+    "V100", 16, 250, 1380, 0, None;
+    "RTX A6000", 48, 300, 2100, 0, None;
+    "RTX 5090", 32, 575, 3090, 0, None;
+    "RTX 4090", 24, 450, 3105, 0, None;
+    "RTX 3090", 24, 350, 2100, 0, None;
 };
 
 /// The facts for a product name such as `NVIDIA A100-SXM4-80GB`.

@@ -183,7 +183,8 @@ fn choose(
     let is_free = |gpu: &usize| free_at[*gpu] <= at && !covers(&cluster.gpus[*gpu].losses, at);
     let mut chosen = Vec::new();
     for host in hosts.iter().map(|host| &cluster.hosts[*host]) {
-        if (host.hardware.nvlink || !needs_nvlink) && host.gpus.clone().filter(is_free).count() >= each {
+        if (host.hardware.has_nvlink() || !needs_nvlink) && host.gpus.clone().filter(is_free).count() >= each
+        {
             chosen.extend(host.gpus.clone().filter(is_free).take(each));
             if chosen.len() == job.gpus {
                 return Ok(chosen);

@@ -190,7 +190,7 @@ impl Board {
         set(Field::PcieTx, uneven(mean.pcie_tx_bytes_s + 6.6e5, 4), 1.0);
         set(Field::PcieRx, uneven(mean.pcie_rx_bytes_s + 5.6e5, 5), 1.0);
         let (tx_bytes_s, rx_bytes_s) = (uneven(mean.nvlink_bytes_s, 6), uneven(mean.nvlink_bytes_s, 7));
-        if self.hardware.nvlink {
+        if self.hardware.has_nvlink() {
             set(Field::NvlinkTx, tx_bytes_s, 1.0);
             set(Field::NvlinkRx, rx_bytes_s, 1.0);
         }

@@ -46,7 +46,7 @@ impl Timeline {
                 rank: booking.rank,
                 ranks: job.working_gpus(),
                 nodes: job.working_gpus().div_ceil(each),
-                nvlink: cluster.hosts[gpu.host].hardware.nvlink && each.min(job.working_gpus()) > 1,
+                nvlink: cluster.hosts[gpu.host].hardware.has_nvlink() && each.min(job.working_gpus()) > 1,
                 job: noise,
                 run: noise.at(booking.repetition as i64),
             };

@@ -13,16 +13,16 @@ pub(super) fn judge(case: &Case) -> Option<Verdict> {
         return None;
     }
     let readings = case.readings(&[Lane::Util, Lane::MemMib, Lane::Watts]);
-    let request = match case.holders[0].owner {
-        Some(Owner::Slurm(_)) => "`--gpus`",
-        Some(Owner::Pod { .. }) => "`nvidia.com/gpu`",
-        _ => "the GPU count",
+    let (request, limit) = match case.holders[0].owner {
+        Some(Owner::Slurm(_)) => ("`--gpus`", "`--time`"),
+        Some(Owner::Pod { .. }) => ("`nvidia.com/gpu`", "`activeDeadlineSeconds`"),
+        _ => ("the GPU request", "`timeout 8h COMMAND`"),
     };
     let (evidence, fix) = match case.crew.working.len() {
         0 => (
-            format!("allocated, but nothing was loaded or running ({readings})."),
+            format!("it was allocated, but nothing was loaded or running ({readings})."),
             format!(
-                "Release it: {}. Work that needs no GPU should not set {request}.",
+                "{}Leave {request} out of work that needs no GPU, and give sessions a time limit ({limit}).",
                 case.how_to_release()
             ),
         ),

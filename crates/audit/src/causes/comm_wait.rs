@@ -1,11 +1,14 @@
 //! `comm_wait`: a rank of a multi-GPU job always has a kernel running, few SMs work, and its links carry
 //! heavy traffic.
 //!
+//! At middling SM activity a healthy pipeline looks much the same. There the links must be so full that
+//! collectives take much of the time, or the job itself must have run far better with far less traffic.
+//!
 //! Recoverable: half of `1 - SM activity / 0.6`. Some communication cannot be hidden, and only a trace
 //! shows how much.
 
-use super::{Account, Case, Verdict};
-use crate::reading::Lane;
+use super::{Account, Case, Verdict, productive};
+use crate::reading::{Lane, Signals};
 use crate::{Cause, Confidence};
 
 /// The SM activity of an ordinary, healthy multi-GPU job.
@@ -17,9 +20,33 @@ pub(super) fn has_heavy_traffic(case: &Case) -> bool {
         && (case.signals().at_least(Lane::Nvlink, 2.0) || case.signals().at_least(Lane::Pcie, 2.0))
 }
 
+/// GB/s on all links.
+fn traffic(signals: &Signals) -> f32 {
+    signals.get(Lane::Nvlink).unwrap_or(0.0) + signals.get(Lane::Pcie).unwrap_or(0.0)
+}
+
+fn is_clear_at_middling_activity(case: &Case, sm: f32) -> bool {
+    let signals = case.signals();
+    let peak = case
+        .device()
+        .hardware()
+        .map(|hardware| f32::from(hardware.nvlink_gb_per_s))
+        .filter(|peak| *peak > 0.0);
+    let links_are_full = peak.is_some_and(|peak| signals.at_least(Lane::Nvlink, peak * 0.3))
+        || signals.at_least(Lane::Pcie, 20.0);
+    let best = &case.best_of_tenure.signals;
+    let ran_better = best.at_least(Lane::Sm, sm + 0.2) && traffic(signals) >= 2.0 * traffic(best);
+    sm < ORDINARY_SM
+        && signals.at_least(Lane::Busy, 0.9)
+        && (links_are_full && !signals.at_least(Lane::Dram, 0.3) || ran_better)
+}
+
 pub(super) fn judge(case: &Case) -> Option<Verdict> {
     let sm = case.signals().get(Lane::Sm)?;
     if !case.signals().at_least(Lane::Busy, case.limits.stall_busy) || !has_heavy_traffic(case) {
+        return None;
+    }
+    if productive::judge(case).is_some() && !is_clear_at_middling_activity(case, sm) {
         return None;
     }
     let evidence = format!(

@@ -6,6 +6,7 @@
 //! Recoverable: `1 - busy share / 0.9`, as if the same work ran on a GPU that is fed.
 
 use gpuscope_model::text::percent;
+use gpuscope_model::time::MINUTE;
 
 use super::{Account, Case, Verdict, oversized, standby};
 use crate::reading::Lane;
@@ -28,15 +29,21 @@ pub(super) fn judge(case: &Case) -> Option<Verdict> {
     let found_empty = signals.at_least(Lane::Starved, 0.15);
     let profiled = signals.has(Lane::Sm) || signals.has(Lane::Dram);
     let stalled = if profiled {
-        let least = if signals.has(Lane::Sm) { INTENSE } else { INTENSE * 0.8 };
+        let plan = oversized::plan(case);
+        // Work that would fit a small slice is likelier small than starved, so it must show more.
+        let least = if plan.as_ref().is_some_and(|plan| plan.per_gpu >= 3) { 0.62 } else { INTENSE };
+        let least = if signals.has(Lane::Sm) { least } else { least * 0.8 };
         let intense = case.intensity().is_some_and(|intensity| intensity >= least);
         let low = signals.work().is_some_and(|work| work < case.limits.productive_sm);
         let no_pipeline = busy < 0.42 || found_empty || !case.has_peers() && busy < 0.62;
-        intense && (no_pipeline || low && signals.has(Lane::Sm))
-            || busy < 0.4 && oversized::plan(case).is_none()
+        intense && (no_pipeline || low && signals.has(Lane::Sm)) || busy < 0.4 && plan.is_none()
     } else {
         // Utilisation alone cannot tell a starved loop from one busy service, but ranks in step are no service.
-        found_empty && busy < 0.6 && case.crew.size > 1 && signals.has(Lane::MemMib)
+        found_empty
+            && busy < 0.6
+            && case.crew.size > 1
+            && signals.has(Lane::MemMib)
+            && case.phase.step <= 2 * MINUTE
     };
     if !stalled {
         return None;
@@ -47,8 +54,8 @@ pub(super) fn judge(case: &Case) -> Option<Verdict> {
         case.readings(&[Lane::Util, Lane::Sm, Lane::Watts])
     );
     let fix =
-        "Feed it faster: `DataLoader(num_workers=8, pin_memory=True, persistent_workers=True)` with as many \
-               CPU cores per GPU, data on local NVMe, and no CPU offload or `.item()` in the step."
+        "Feed it faster: `DataLoader(num_workers=8, pin_memory=True, persistent_workers=True)`, a CPU core \
+               for each worker, data on local NVMe, and no CPU offload or `.item()` in the step."
             .into();
     let confidence = if case.has_peers() { Confidence::High } else { Confidence::Medium };
     let account = Account::new(confidence, evidence, fix, &[Lane::Util, Lane::Sm, Lane::Watts])

@@ -18,7 +18,7 @@ const SIGNS_OF_LIFE: [(Lane, f32); 8] = [
     (Lane::Codec, 0.03),
     (Lane::Nvlink, 0.2),
     (Lane::Pcie, 0.5),
-    (Lane::Sm, 0.55),
+    (Lane::Sm, 0.62),
 ];
 const MOST_POWER: f32 = 0.48;
 
@@ -36,6 +36,12 @@ pub(super) fn judge(case: &Case) -> Option<Verdict> {
         return None;
     }
     let fell = case.device_watts.is_some_and(|most| signals.below(Lane::Watts, most * 0.6));
+    // A trickle of traffic may be noise in a hang, or all that very light kernels cause.
+    let trickles = signals.at_least(Lane::Dram, 0.006) || signals.at_least(Lane::Tensor, 0.004);
+    let ran_better = case.best_of_tenure.signals.at_least(Lane::Dram, 0.05);
+    if trickles && !ran_better && !case.has_peers() {
+        return None;
+    }
     let low_and_flat = texture.power_spread.is_some() && (signals.has(Lane::PowerShare) || fell);
     let no_traffic = signals.has(Lane::Dram) || signals.has(Lane::MemUtil);
     let (confidence, missing_field) = if signals.has(Lane::Dram) && low_and_flat {
@@ -53,8 +59,8 @@ pub(super) fn judge(case: &Case) -> Option<Verdict> {
         case.readings(&[Lane::Util, Lane::Sm, Lane::Dram, Lane::MemUtil, Lane::Watts])
     );
     let fix = format!(
-        "See where it waits with `py-spy dump --pid PID`, then end it: {}. Make hangs fail fast with \
-         `TORCH_NCCL_ASYNC_ERROR_HANDLING=1` and `init_process_group(timeout=timedelta(minutes=10))`.",
+        "`py-spy dump --pid PID` shows where a job waits. {}Make hangs fail fast: \
+         `init_process_group(timeout=timedelta(minutes=10))`.",
         case.how_to_release()
     );
     let account = Account::new(confidence, evidence, fix, &[Lane::Util, Lane::Sm, Lane::Dram, Lane::Watts]);

@@ -14,8 +14,8 @@ pub(super) fn verdict(case: &Case) -> Verdict {
         let evidence =
             format!("nothing ran ({readings}). A display or the driver can hold that little memory.");
         let fix = format!(
-            "See who holds it: {}. Owner labels (`pod`, `hpc_job`) would say.",
-            case.how_to_release()
+            "Owner labels (`pod`, `hpc_job`) would say whose it is; so does {}.",
+            case.list_processes()
         );
         Account { missing_field: Some("pod"), ..Account::new(Confidence::Medium, evidence, fix, PLOTTED) }
     } else {

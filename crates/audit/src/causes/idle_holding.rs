@@ -19,7 +19,7 @@ pub(super) fn judge(case: &Case) -> Option<Verdict> {
         format!("nothing ran ({})", case.readings(&[Lane::MemMib, Lane::Util, Lane::Sm, Lane::Watts]));
     let fix = match case.crew.working.len() {
         0 => format!(
-            "End it if it is abandoned: {}. Stop idle notebooks with \
+            "{}Stop idle notebooks with \
              `--MappingKernelManager.cull_idle_timeout=3600`; scale unused services to zero.",
             case.how_to_release()
         ),

@@ -39,8 +39,8 @@ const WORK_RULES: [Rule; 10] = [
     straggler::judge,
     data_stall::judge,
     topology::judge,
-    productive::judge,
     comm_wait::judge,
+    productive::judge,
     oversized::judge,
     light_kernels::judge,
 ];
@@ -69,8 +69,12 @@ pub(crate) struct Case<'a> {
     pub holders: &'a [Holder],
     pub crew: &'a Crew<'a>,
     pub limits: &'a Thresholds,
-    /// The highest level of work in any lasting phase of this tenure.
-    pub tenure_work: f32,
+    /// The phase of this tenure with the highest level of work.
+    pub best_of_tenure: &'a Phase,
+    /// Whether the phase lasts to the end of the device's data.
+    pub is_current: bool,
+    /// The highest clock at which this device was ever busy for a whole phase.
+    pub device_clock_mhz: Option<f32>,
     /// The highest mean power of any phase of this device.
     pub device_watts: Option<f32>,
     /// Whether any device of the fleet ever showed NVLink traffic, so that a 0 can be believed.
@@ -142,18 +146,25 @@ impl Case<'_> {
         }
     }
 
-    /// How to end whatever holds the GPU.
+    /// A sentence on how to end whatever holds the GPU, or nothing if it has let go since.
     fn how_to_release(&self) -> String {
-        match &self.holders[0].owner {
+        let others = if self.crew.per_host.len() > 1 { ", and the job's other pods" } else { "" };
+        let command = match &self.holders[0].owner {
+            _ if !self.is_current => return String::new(),
             Some(Owner::Pod { namespace, name }) if namespace.is_empty() => {
-                format!("`kubectl delete pod {}`", quoted(name))
+                format!("`kubectl delete pod {}`{others}", quoted(name))
             }
             Some(Owner::Pod { namespace, name }) => {
-                format!("`kubectl -n {} delete pod {}`", quoted(namespace), quoted(name))
+                format!("`kubectl -n {} delete pod {}`{others}", quoted(namespace), quoted(name))
             }
             Some(Owner::Slurm(job)) => format!("`scancel {}`", quoted(job)),
-            _ => format!("`{} --query-compute-apps=pid,name --format=csv` names the process", self.smi()),
-        }
+            _ => format!("{} names the process", self.list_processes()),
+        };
+        format!("If it is still there, end it: {command}. ")
+    }
+
+    fn list_processes(&self) -> String {
+        format!("`{} --query-compute-apps=pid,name --format=csv`", self.smi())
     }
 }
 

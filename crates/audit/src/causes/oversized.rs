@@ -25,7 +25,7 @@ pub(super) fn plan(case: &Case) -> Option<Plan> {
         return None;
     }
     let needed_mib = case.phase.session_peak_mib? * MEMORY_MARGIN;
-    let work = case.phase.texture.high_work?.max(case.tenure_work);
+    let work = case.phase.texture.high_work?.max(case.best_of_tenure.signals.work().unwrap_or(0.0));
     let (mig_profile, per_gpu) = match device.hardware().and_then(|hardware| hardware.mig) {
         Some(mig) => {
             let profile = mig.profiles.iter().find(|profile| {
@@ -71,7 +71,7 @@ pub(super) fn judge(case: &Case) -> Option<Verdict> {
             plan.per_gpu
         ),
     };
-    let account = Account::new(Confidence::High, evidence, fix, &[Lane::Util, Lane::Sm, Lane::MemMib])
+    let account = Account::new(Confidence::High, evidence, fix, &[Lane::Util, Lane::Sm, Lane::MemShare])
         .doubted_without_sm(case);
     Some(Verdict::new(Cause::Oversized, plan.gpus_freed as f32, Account { plan: Some(plan), ..account }))
 }

@@ -11,11 +11,11 @@ use crate::track::Phase;
 use crate::{Cause, Confidence};
 
 /// A rank above this level of work is not waiting much.
-const MOST_WORK: f32 = 0.66;
+const MOST_WORK: f32 = 0.72;
 
 pub(super) fn judge(case: &Case) -> Option<Verdict> {
     let (signals, ranks) = (case.signals(), &case.crew.working);
-    let work = signals.work().filter(|work| *work < MOST_WORK)?;
+    let work = signals.work().filter(|work| *work < MOST_WORK || !signals.has(Lane::Sm))?;
     // Tasks that merely share an allocation exchange nothing.
     let silent = signals.below(Lane::Pcie, 0.05) && signals.below(Lane::Nvlink, 0.05) && case.nvlink_works;
     let least_ranks = if case.crew.is_named { 2 } else { 4 };
@@ -36,9 +36,12 @@ pub(super) fn judge(case: &Case) -> Option<Verdict> {
     // Stages of a pipeline differ too, but they spread out instead of leaving a gap behind the first few.
     let stands_out = level(ranks[0].1) - level(ranks[few].1) >= gap * 0.75;
     let slowed = |(_, phase): &&(usize, &Phase)| {
-        throttled::is_slowed(&phase.signals, case.limits) && level(phase) >= work + gap / 2.0
+        let its = &phase.signals;
+        (throttled::is_slowed(its, case.limits) || its.below(Lane::ClockMhz, signals[Lane::ClockMhz] * 0.7))
+            && its.at_least(Lane::Busy, 0.75)
+            && level(phase) >= work * 1.15 + 0.03
     };
-    let hot = ranks.iter().take(few).filter(others).find(slowed);
+    let hot = ranks.iter().take(few).chain(&case.crew.slowest).filter(others).find(slowed);
     let &(culprit, slow) =
         hot.or_else(|| ranks.first().filter(others).filter(leads).filter(|_| stands_out))?;
     let alike =

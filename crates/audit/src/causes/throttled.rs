@@ -2,9 +2,10 @@
 //! full load is normal and never counts.
 //!
 //! Without clock reasons, a hot GPU with a low clock and power to spare is taken to be throttled, and so is
-//! a rank whose clock lies far below its peers'.
+//! a busy one whose clock lies far below its peers' or its own at other times.
 //!
-//! Recoverable: `1 - clock / usual clock`, where the usual clock is the peers' or 90% of the highest.
+//! Recoverable: `1 - clock / usual clock`, where the usual clock is the peers', its own at other times,
+//! or 90% of the highest.
 
 use gpuscope_model::text::percent;
 
@@ -30,14 +31,15 @@ pub(super) fn judge(case: &Case) -> Option<Verdict> {
     let signals = case.signals();
     let clock = signals[Lane::ClockMhz];
     let of_peers = case.crew.median_clock_mhz.filter(|peers| *peers > clock * 1.05);
+    let of_itself = case.device_clock_mhz.filter(|earlier| clock < earlier * 0.6);
     let lags = !signals.has(Lane::Fault)
-        && case.crew.is_named
-        && !signals.at_least(Lane::PowerShare, 0.9)
-        && of_peers.is_some_and(|peers| clock < peers * 0.7);
+        && !signals.at_least(Lane::PowerShare, 0.8)
+        && (case.crew.is_named && of_peers.is_some_and(|peers| clock < peers * 0.7)
+            || of_itself.is_some() && signals.at_least(Lane::Busy, 0.9));
     if !signals.at_least(Lane::Busy, 0.6) || !(is_slowed(signals, case.limits) || lags) {
         return None;
     }
-    let usual = of_peers.unwrap_or(clock / signals[Lane::ClockShare] * USUAL_CLOCK);
+    let usual = of_peers.or(of_itself).unwrap_or(clock / signals[Lane::ClockShare] * USUAL_CLOCK);
     let mut evidence = match signals.get(Lane::Fault) {
         Some(share) => {
             format!("the driver slowed it for heat or power {} of the time", percent(share.min(1.0).into()))

@@ -15,12 +15,13 @@ pub(super) fn judge(case: &Case) -> Option<Verdict> {
     // Loading data fills PCIe in one direction only.
     let takes_pcie =
         signals.at_least(Lane::Pcie, 1.5) && !signals.below(Lane::PcieOut, signals[Lane::Pcie] * 0.2);
-    let most_work = if signals.has(Lane::Sm) && signals.at_least(Lane::Pcie, 4.0) {
-        0.52
-    } else {
-        case.limits.productive_sm
+    // The heavier the detour, the less the level of work has to prove.
+    let most_work = match signals[Lane::Pcie] {
+        8.0.. if case.nvlink_works => ORDINARY_SM,
+        4.0.. if signals.has(Lane::Sm) => 0.5,
+        _ => case.limits.productive_sm,
     };
-    let holds = device.hardware().is_some_and(|hardware| hardware.nvlink)
+    let holds = device.hardware().is_some_and(|hardware| hardware.has_nvlink())
         && neighbours >= 2
         && signals.at_least(Lane::Busy, 0.7)
         && signals.below(Lane::Nvlink, (signals[Lane::Pcie] * 0.05).min(0.5))

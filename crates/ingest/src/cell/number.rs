@@ -1,5 +1,7 @@
 //! Reads a cell as a number, with the unit, separators and "no value" spellings that tools and people use.
 
+use std::ops::Range;
+
 use gpuscope_model::Unit;
 
 use super::{tidy, to_text};
@@ -32,6 +34,11 @@ const NO_VALUE: [&str; 22] = [
 const LOST: [&str; 2] = ["gpu is lost", "gpu requires reset"];
 const ERROR: [&str; 2] = ["unknown error", "err!"];
 
+const TENTHS: [f64; 19] = [
+    1.0, 1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9, 1e-10, 1e-11, 1e-12, 1e-13, 1e-14, 1e-15,
+    1e-16, 1e-17, 1e-18,
+];
+
 /// Which sign a file puts before fractions.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Decimal {
@@ -58,10 +65,6 @@ pub enum Cell {
 /// Plain digits with an optional point, and what follows them.
 #[inline]
 pub fn leading_number(cell: &[u8]) -> Option<(f64, &[u8])> {
-    const TENTHS: [f64; 19] = [
-        1.0, 1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9, 1e-10, 1e-11, 1e-12, 1e-13, 1e-14, 1e-15,
-        1e-16, 1e-17, 1e-18,
-    ];
     let (mut digits, mut at) = (0_i64, 0);
     let mut take_digits = |at: &mut usize| {
         while let Some(digit @ 0..=9) = cell.get(*at).map(|byte| byte.wrapping_sub(b'0')) {
@@ -78,6 +81,31 @@ pub fn leading_number(cell: &[u8]) -> Option<(f64, &[u8])> {
     (whole > 0 && at <= 18).then(|| (digits as f64 * TENTHS[at.saturating_sub(whole + 1)], &cell[at..]))
 }
 
+/// The last `length` bytes of `word` as digits with an optional point. It has no branch on the number of
+/// digits, which the processor could not predict.
+#[inline(always)]
+fn short_number(word: [u8; 8], length: usize) -> Option<f64> {
+    const fn all(byte: u8) -> u64 {
+        u64::from_le_bytes([byte; 8])
+    }
+    let own = u64::MAX << (64 - 8 * length);
+    let mut digits = (u64::from_le_bytes(word) ^ all(b'0')) & own;
+    let not_digits = |digits: u64| (((digits & all(0x7f)) + all(0x76)) | digits) & all(0x80);
+    let mut decimals = 0;
+    let odd = not_digits(digits);
+    if odd != 0 {
+        let place = odd.trailing_zeros() as usize / 8;
+        (odd.is_power_of_two() && word[place] == b'.' && length > 1).then_some(())?;
+        let before = (1 << (8 * place)) - 1;
+        digits = (digits & before) << 8 | digits & !before << 8;
+        decimals = 7 - place;
+    }
+    let pairs = (digits.wrapping_mul(10) + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
+    let fours = (pairs.wrapping_mul(100) + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
+    let whole = (fours.wrapping_mul(10_000) + (fours >> 32)) as u32;
+    Some(f64::from(whole) * TENTHS[decimals])
+}
+
 /// Reads one column's cells.
 #[derive(Clone, Debug)]
 pub struct NumberReader {
@@ -85,15 +113,40 @@ pub struct NumberReader {
     decimal: Decimal,
     /// What follows a number in the measure's own unit, such as ` MiB`.
     suffix: Vec<u8>,
+    /// The same as the top bytes of a word, with their mask.
+    suffix_word: (u64, u64),
 }
 
 impl NumberReader {
     pub fn new(measure: Measure, decimal: Decimal) -> NumberReader {
         let suffix = measure.unit.map(|unit| format!(" {}", unit.symbol)).unwrap_or_default().into_bytes();
-        NumberReader { measure, decimal, suffix }
+        let suffix = if suffix.len() <= 8 { suffix } else { Vec::new() };
+        let suffix_word = suffix
+            .iter()
+            .fold((0, 0), |(word, mask), byte| (word >> 8 | u64::from(*byte) << 56, mask >> 8 | 0xff << 56));
+        NumberReader { measure, decimal, suffix, suffix_word }
     }
 
-    #[inline]
+    /// Like [`Self::read`] on `line[cell]`, and faster for the short numbers that most cells are.
+    #[inline(always)]
+    pub fn read_in(&self, line: &[u8], cell: &Range<usize>) -> Cell {
+        let start = cell.start + usize::from(line.get(cell.start) == Some(&b' '));
+        let mut end = cell.end;
+        if let Some(word) = line[..end].last_chunk()
+            && (u64::from_le_bytes(*word) ^ self.suffix_word.0) & self.suffix_word.1 == 0
+        {
+            end -= self.suffix.len();
+        }
+        if self.decimal == Decimal::Point
+            && let length @ 1..=8 = end.wrapping_sub(start)
+            && let Some(word) = line[..end].last_chunk()
+            && let Some(steps) = short_number(*word, length).and_then(|value| self.measure.steps(value))
+        {
+            return Cell::Value(steps);
+        }
+        self.read(&line[cell.clone()])
+    }
+
     pub fn read(&self, cell: &[u8]) -> Cell {
         if self.decimal == Decimal::Point
             && let Some((value, rest)) = leading_number(cell.strip_prefix(b" ").unwrap_or(cell))
@@ -236,6 +289,19 @@ mod tests {
         }
         for text in ["25.073", "25,073"] {
             assert_eq!(mib(text, Decimal::Unknown), Cell::Value(25_073), "{text}");
+        }
+    }
+
+    #[test]
+    fn the_fast_path_agrees_with_the_general_one() {
+        let reader = NumberReader::new(Measure::new(Field::Power, Some(Unit::WATTS), ""), Decimal::Point);
+        let pieces = ["", " ", "0", "7", "42", "1234", ".", " W", "W", "-", "/", ":", "\u{b0}"];
+        for choice in 0..pieces.len().pow(4) {
+            let cell: String =
+                (0..4).map(|place| pieces[choice / pieces.len().pow(place) % pieces.len()]).collect();
+            let line = format!("12345678,{cell}, 9");
+            let fast = reader.read_in(line.as_bytes(), &(9..9 + cell.len()));
+            assert_eq!(fast, reader.read_any(cell.as_bytes()), "`{cell}`");
         }
     }
 

@@ -17,42 +17,63 @@ pub struct Chunk {
 }
 
 pub struct Writer {
+    /// Rows up to `length`, then room for more.
     bytes: Vec<u8>,
+    length: usize,
     last_at: Millis,
     last: Vec<i64>,
     extent: Period,
     is_sorted: bool,
 }
 
+/// The most bytes that one number takes.
+const LONGEST: usize = 10;
+
 /// Small differences of either sign become small numbers. 0 is kept for a missing value.
-#[inline]
-fn put(bytes: &mut Vec<u8>, difference: i64) {
-    let mut code = ((difference << 1) ^ (difference >> 63)) as u64 + 1;
-    while code >= 0x80 {
-        bytes.push(code as u8 | 0x80);
-        code >>= 7;
-    }
-    bytes.push(code as u8);
+#[inline(always)]
+fn code(difference: i64) -> u64 {
+    ((difference << 1) ^ (difference >> 63)) as u64 + 1
 }
 
-#[inline]
+#[inline(always)]
+fn put(bytes: &mut [u8], at: &mut usize, mut code: u64) {
+    while code >= 1 << 14 {
+        bytes[*at] = code as u8 | 0x80;
+        (*at, code) = (*at + 1, code >> 7);
+    }
+    // Whether one byte is left or two is unpredictable, so both are written and the second may not count.
+    let is_long = code >= 0x80;
+    bytes[*at..*at + 2].copy_from_slice(&[code as u8 | u8::from(is_long) << 7, (code >> 7) as u8]);
+    *at += 1 + usize::from(is_long);
+}
+
+#[inline(always)]
 fn take(bytes: &[u8], at: &mut usize) -> Option<i64> {
     let (mut code, mut shift) = (0_u64, 0);
-    loop {
-        let byte = bytes[*at];
-        *at += 1;
-        code |= u64::from(byte & 0x7f) << shift;
-        if byte < 0x80 {
-            return code.checked_sub(1).map(|code| (code >> 1) as i64 ^ -((code & 1) as i64));
+    if let Some(&[first, second]) = bytes.get(*at..*at + 2)
+        && first & second < 0x80
+    {
+        let is_long = u64::from(first >> 7);
+        code = u64::from(first & 0x7f) | (u64::from(second) << 7) * is_long;
+        *at += 1 + is_long as usize;
+    } else {
+        loop {
+            let byte = bytes[*at];
+            *at += 1;
+            code |= u64::from(byte & 0x7f) << shift;
+            shift += 7;
+            if byte < 0x80 {
+                break;
+            }
         }
-        shift += 7;
     }
+    code.checked_sub(1).map(|code| (code >> 1) as i64 ^ -((code & 1) as i64))
 }
 
 impl Writer {
     pub fn new(width: usize) -> Writer {
         let extent = Period::new(Millis::MAX, Millis::MIN);
-        Writer { bytes: Vec::new(), last_at: 0, last: vec![0; width], extent, is_sorted: true }
+        Writer { bytes: Vec::new(), length: 0, last_at: 0, last: vec![0; width], extent, is_sorted: true }
     }
 
     pub fn width(&self) -> usize {
@@ -60,26 +81,30 @@ impl Writer {
     }
 
     pub fn len(&self) -> usize {
-        self.bytes.len()
+        self.length
     }
 
     /// Returns the bytes that the row took.
-    #[inline]
+    #[inline(always)]
     pub fn push(&mut self, at: Millis, row: &[i64]) -> usize {
-        let before = self.bytes.len();
-        put(&mut self.bytes, at - self.last_at);
-        self.is_sorted &= at >= self.last_at;
-        self.last_at = at;
-        self.extent = Period::new(self.extent.start.min(at), self.extent.end.max(at));
-        for (&value, last) in row.iter().zip(&mut self.last) {
-            if value == MISSING {
-                self.bytes.push(0);
-            } else {
-                put(&mut self.bytes, value - *last);
-                *last = value;
-            }
+        let (before, mut length) = (self.length, self.length);
+        let room = length + (row.len() + 1) * LONGEST + 1;
+        if self.bytes.len() < room {
+            self.bytes.resize(room + length / 2, 0);
         }
-        self.bytes.len() - before
+        let bytes = self.bytes.as_mut_slice();
+        put(bytes, &mut length, code(at - self.last_at));
+        for (&value, last) in row.iter().zip(&mut self.last) {
+            put(
+                bytes,
+                &mut length,
+                if value == MISSING { 0 } else { code(value - std::mem::replace(last, value)) },
+            );
+        }
+        self.is_sorted &= at >= self.last_at;
+        self.extent = Period::new(self.extent.start.min(at), self.extent.end.max(at));
+        (self.last_at, self.length) = (at, length);
+        length - before
     }
 
     pub fn seal(&mut self, shelf: &mut Shelf) -> Result<Option<Chunk>, Refusal> {
@@ -88,6 +113,7 @@ impl Writer {
         }
         let mut full = std::mem::replace(self, Writer::new(self.width()));
         if !full.is_sorted {
+            full.bytes.truncate(full.length);
             let mut reader = Reader::new(std::mem::take(&mut full.bytes), self.width());
             let mut rows: Vec<_> =
                 std::iter::from_fn(|| reader.advance().then(|| (reader.at, reader.row.clone()))).collect();
@@ -97,7 +123,7 @@ impl Writer {
                 full.push(at, &row);
             }
         }
-        Ok(Some(Chunk { extent: full.extent, place: shelf.put(&full.bytes)? }))
+        Ok(Some(Chunk { extent: full.extent, place: shelf.put(&full.bytes[..full.length])? }))
     }
 }
 
@@ -121,18 +147,20 @@ impl Reader {
     }
 
     /// Moves to the next row, if there is one.
-    #[inline]
+    #[inline(always)]
     pub fn advance(&mut self) -> bool {
         if self.next == self.bytes.len() {
             return false;
         }
-        self.at += take(&self.bytes, &mut self.next).unwrap_or(0);
+        let (bytes, mut next) = (self.bytes.as_slice(), self.next);
+        self.at += take(bytes, &mut next).unwrap_or(0);
         for (value, last) in self.row.iter_mut().zip(&mut self.last) {
-            *value = take(&self.bytes, &mut self.next).map_or(MISSING, |difference| {
+            *value = take(bytes, &mut next).map_or(MISSING, |difference| {
                 *last += difference;
                 *last
             });
         }
+        self.next = next;
         true
     }
 }

@@ -29,7 +29,12 @@ impl Fleet for Logs {
             let (Period { start, end }, shift) = (stream.extent(), self.origins[stream.source].shift);
             Period::new(start + shift, end + shift)
         };
-        self.streams.iter().map(shifted).reduce(Period::hull).unwrap_or_default()
+        self.streams
+            .iter()
+            .filter(|stream| !stream.chunks.is_empty())
+            .map(shifted)
+            .reduce(Period::hull)
+            .unwrap_or_default()
     }
 
     fn read(&self, device: usize, period: Period, visit: &mut Visitor<'_>) -> Result<Vec<String>, ReadError> {

@@ -15,7 +15,6 @@ mod timing;
 
 use std::sync::Arc;
 
-use foldhash::HashMap;
 use gpuscope_model::text::grouped;
 use gpuscope_model::{Input, Millis, Period, ReadError};
 pub use logs::Logs;
@@ -23,7 +22,7 @@ pub use logs::Logs;
 use self::chunk::{Chunk, Writer};
 use self::scale::Seen;
 use self::shelf::Shelf;
-use crate::batch::{Batch, Mishaps, Registry, Series, Slot, Subject};
+use crate::batch::{Batch, MISSING, Mishaps, Registry, Series, Slot, Subject};
 use crate::{Hints, Refusal, refuse};
 
 const CHUNK_BYTES: usize = 32 << 10;
@@ -73,7 +72,8 @@ pub struct Store<'a> {
     shelf: Shelf,
     /// The current source's streams are the last ones; each has a writer here.
     writers: Vec<Writer>,
-    writer_of: HashMap<Series, usize>,
+    /// For each subject, its shapes with their writers.
+    writer_of: Vec<Vec<(u32, u32)>>,
     open_bytes: usize,
     pub tally: Tally,
 }
@@ -86,7 +86,7 @@ impl<'a> Store<'a> {
             streams: Vec::new(),
             shelf: Shelf::default(),
             writers: Vec::new(),
-            writer_of: HashMap::default(),
+            writer_of: Vec::new(),
             open_bytes: 0,
             tally: Tally::default(),
         }
@@ -107,13 +107,19 @@ impl<'a> Store<'a> {
         let first_stream = self.streams.len() - self.writers.len();
         let mut values = batch.values.as_slice();
         for &(series, at) in &batch.heads {
-            let index = match self.writer_of.get(&series) {
-                Some(index) => *index,
+            let mut known = self.writer_of.get(series.subject as usize).into_iter().flatten();
+            let index = match known.find(|(shape, _)| *shape == series.shape) {
+                Some((_, index)) => *index as usize,
                 None => self.add_stream(series)?,
             };
             let (writer, stream) = (&mut self.writers[index], &mut self.streams[first_stream + index]);
             let (row, rest) = values.split_at(writer.width());
             values = rest;
+            // The stream stays, so that a GPU that never reported is still counted.
+            if row.iter().all(|value| *value == MISSING) {
+                continue;
+            }
+            self.tally.kept += 1;
             stream.seen.iter_mut().zip(row).for_each(|(seen, value)| seen.add(*value));
             self.open_bytes += writer.push(at, row);
             if writer.len() >= CHUNK_BYTES {
@@ -129,7 +135,7 @@ impl<'a> Store<'a> {
         tally.bad_cells.absorb(std::mem::take(&mut batch.bad_cells), tally.lines);
         tally.lines += std::mem::take(&mut batch.lines);
         tally.rows += std::mem::take(&mut batch.rows);
-        tally.kept += batch.heads.len() as u64;
+
         batch.heads.clear();
         batch.values.clear();
         Ok(())
@@ -154,7 +160,9 @@ impl<'a> Store<'a> {
             seen,
             chunks: Vec::new(),
         });
-        self.writer_of.insert(series, self.writers.len() - 1);
+        let subject = series.subject as usize;
+        self.writer_of.resize_with(self.writer_of.len().max(subject + 1), Vec::new);
+        self.writer_of[subject].push((series.shape, self.writers.len() as u32 - 1));
         Ok(self.writers.len() - 1)
     }
 

@@ -16,7 +16,10 @@ pub fn place_undated(origins: &mut [Origin], streams: &[Stream], hints: &Hints) 
             printable(&undated.input.source)
         )));
     }
-    let undated: Vec<&Stream> = streams.iter().filter(|stream| !origins[stream.source].is_dated).collect();
+    let undated: Vec<&Stream> = streams
+        .iter()
+        .filter(|stream| !origins[stream.source].is_dated && !stream.chunks.is_empty())
+        .collect();
     let earliest = undated.iter().map(|stream| stream.extent().start).min().unwrap_or(0);
     // Scrapes saved one to a file all begin at 0. One that repeats an earlier file's series follows it.
     let mut ends: HashMap<_, (usize, Millis)> = HashMap::default();

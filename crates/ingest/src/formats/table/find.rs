@@ -47,8 +47,10 @@ pub fn layout_at(text: &[u8], shared: &Shared) -> Option<(Layout, usize)> {
             Layout::new(cells.iter().map(name).collect(), separator, below, &shared.clock, &shared.context)?;
         Some((layout, skipped + record.len()))
     };
+    // A space splits a unit off its name too, so spaces count only where nothing else separates.
     let rank = |(layout, length): &(Layout, usize)| {
-        (has_rows(layout, &text[length - skipped..], shared), layout.understood)
+        let is_marked = matches!(layout.separator, Separator::Byte(_)) && layout.width > 1;
+        (has_rows(layout, &text[length - skipped..], shared), is_marked, layout.understood)
     };
     Separator::ALL.into_iter().rev().filter_map(attempt).max_by_key(rank)
 }

@@ -124,7 +124,7 @@ impl Rows {
         if let Body::Wide(groups) = &self.layout.body {
             for group in groups {
                 for (column, reader) in &group.columns {
-                    self.values.push(match reader.read(cell(*column)) {
+                    self.values.push(match reader.read_in(line, &cells[*column]) {
                         Cell::Value(steps) => steps,
                         Cell::Missing => MISSING,
                         _ => (odd = true, MISSING).1,

@@ -65,20 +65,24 @@ impl Separator {
 #[inline]
 fn split_plain(line: &[u8], separator: u8, cells: &mut Cells) {
     const LOW_BITS: u64 = u64::from_le_bytes([0x7f; 8]);
-    let (words, tail) = line.as_chunks::<8>();
     let mut start = 0;
-    let mut cut = |at: usize| cells.push(std::mem::replace(&mut start, at + 1)..at);
-    for (index, word) in words.iter().enumerate() {
-        let differences = u64::from_le_bytes(*word) ^ u64::from_le_bytes([separator; 8]);
+    let mut scan = |word: [u8; 8], at: usize, unseen: u64| {
+        let differences = u64::from_le_bytes(word) ^ u64::from_le_bytes([separator; 8]);
         // The top bit of exactly those bytes that are 0.
-        let mut found = !(((differences & LOW_BITS) + LOW_BITS) | differences | LOW_BITS);
+        let mut found = !(((differences & LOW_BITS) + LOW_BITS) | differences | LOW_BITS) & unseen;
         while found != 0 {
-            cut(index * 8 + found.trailing_zeros() as usize / 8);
+            let end = at + found.trailing_zeros() as usize / 8;
+            cells.push(std::mem::replace(&mut start, end + 1)..end);
             found &= found - 1;
         }
+    };
+    let (words, tail) = line.as_chunks::<8>();
+    words.iter().enumerate().for_each(|(index, word)| scan(*word, index * 8, u64::MAX));
+    match line.last_chunk() {
+        Some(word) => scan(*word, line.len() - 8, !(u64::MAX >> (8 * tail.len()))),
+        None => scan(std::array::from_fn(|at| *tail.get(at).unwrap_or(&0)), 0, u64::MAX),
     }
-    (line.len() - tail.len()..line.len()).filter(|at| line[*at] == separator).for_each(&mut cut);
-    cut(line.len());
+    cells.push(start..line.len());
 }
 
 /// `None` if a quote is never closed, or is followed by more text; the quotes are then ordinary characters.
