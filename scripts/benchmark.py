@@ -44,9 +44,7 @@ def readings(rng: random.Random, kind: int, units: bool) -> str:
     used = [70_000 + rng.randrange(64), 41_000 + rng.randrange(64), 16_384, 1][kind]
     power = (72 if kind == 3 else 122) + util * 5.4 + rng.uniform(-4, 4)
     percent, mib, watts = (" %", " MiB", " W") if units else ("", "", "")
-    return (
-        f"{util}{percent}, {util // 2}{percent}, 81559{mib}, {used}{mib}, {34 + util // 3}, {power:.2f}{watts}\n"
-    )
+    return f"{util}{percent}, {util // 2}{percent}, 81559{mib}, {used}{mib}, {34 + util // 3}, {power:.2f}{watts}\n"
 
 
 def generate(path: Path, rows: int, units: bool) -> None:

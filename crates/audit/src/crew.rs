@@ -23,6 +23,8 @@ pub(crate) struct Crew<'a> {
     pub working: Vec<(usize, &'a Phase)>,
     pub per_host: HashMap<&'a str, usize>,
     pub size: usize,
+    /// When the last of them finished starting up.
+    pub started: Option<Millis>,
     pub median_clock_mhz: Option<f32>,
     /// The working one with the lowest clock.
     pub slowest: Option<(usize, &'a Phase)>,
@@ -135,7 +137,10 @@ impl<'a> Crews<'a> {
             for &(member, _) in members.iter().filter(|(_, stay)| stay.contains(at)) {
                 crew.size += 1;
                 *crew.per_host.entry(&devices[member].host).or_default() += 1;
-                let phase = tracks[member].phase_at(at).filter(|phase| phase.shape == Shape::Work);
+                let phase = tracks[member].phase_at(at);
+                let loaded = phase.filter(|phase| phase.started > phase.session.start);
+                crew.started = crew.started.max(loaded.map(|phase| phase.started));
+                let phase = phase.filter(|phase| phase.shape == Shape::Work);
                 crew.working.extend(phase.map(|phase| (member, phase)));
             }
             let work = |phase: &Phase| phase.signals.work().unwrap_or(0.0);

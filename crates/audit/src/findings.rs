@@ -22,7 +22,7 @@ struct Example<'a> {
 }
 
 fn account<'a>(books: &Books<'a>, entry: &Entry) -> Option<&'a Account> {
-    let piece = entry.piece.filter(|piece| !piece.is_dip)?;
+    let piece = entry.piece.filter(|_| entry.cause != Cause::Overhead)?;
     books.verdicts[entry.device][piece.phase].account.as_deref()
 }
 
@@ -135,11 +135,11 @@ fn peak<'a>(entries: impl Iterator<Item = (&'a Entry<'a>, f64)>) -> Option<(Mill
         .flat_map(|(entry, weight)| [(entry.period.start, weight), (entry.period.end, -weight)])
         .collect();
     changes.sort_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
-    let mut level = 0.0;
-    changes
-        .into_iter()
-        .map(|(at, change)| (at, (level += change, level).1))
-        .min_by(|a, b| b.1.total_cmp(&a.1))
+    let levels = changes.into_iter().scan(0.0, |level: &mut f64, (at, change)| {
+        *level += change;
+        Some((at, *level))
+    });
+    levels.min_by(|a, b| b.1.total_cmp(&a.1))
 }
 
 fn freed<'a>(&(entry, account): &(&'a Entry<'a>, &Account)) -> Option<(&'a Entry<'a>, f64)> {

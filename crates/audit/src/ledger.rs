@@ -26,6 +26,8 @@ pub(crate) struct Entry<'a> {
     pub exemption: Option<&'a Exemption>,
     /// What was measured, if anything.
     pub piece: Option<&'a Piece>,
+    /// The whole GPU's mean power, of which this entry has its share.
+    pub watts: Option<f32>,
 }
 
 impl Entry<'_> {
@@ -35,8 +37,7 @@ impl Entry<'_> {
 
     /// Whether somebody or something holds the GPU. Idle time with neither owner nor memory readings may not.
     pub fn is_allocated(&self) -> bool {
-        let unclaimed =
-            !self.holder.is_somebody() && self.piece.is_none_or(|piece| piece.memory.known == 0.0);
+        let unclaimed = !self.holder.is_somebody() && self.piece.is_none_or(|piece| !piece.knows_memory);
         !(matches!(self.cause.group(), Group::Free | Group::Lost) || self.cause == Cause::Idle && unclaimed)
     }
 }
@@ -89,7 +90,7 @@ impl<'a> Books<'a> {
             }
             // Two layouts overlap for a moment when a GPU is partitioned anew.
             let claimed: f64 = seen.iter().map(|(device, _)| shares[device - gpu]).sum();
-            for (device, piece) in seen {
+            for &(device, piece) in &seen {
                 self.post_piece(device, period, shares[device - gpu] / claimed.max(1.0), piece, entries);
             }
             let mut rest = 1.0 - claimed;
@@ -101,14 +102,26 @@ impl<'a> Books<'a> {
                 }
             }
             if rest > 1e-9 {
-                entries.push(self.blank(gpu, period, rest, Cause::Unallocated));
+                let watts = seen.iter().find_map(|(_, piece)| piece.watts());
+                entries.push(Entry { watts, ..self.blank(gpu, period, rest, Cause::Unallocated) });
             }
         }
     }
 
     fn blank(&self, device: usize, period: Period, share: f64, cause: Cause) -> Entry<'a> {
         let (holder, job) = (&NOBODY, self.jobs.of(&NOBODY));
-        Entry { device, period, share, holder, job, cause, recoverable: 0.0, exemption: None, piece: None }
+        Entry {
+            device,
+            period,
+            share,
+            holder,
+            job,
+            cause,
+            recoverable: 0.0,
+            exemption: None,
+            piece: None,
+            watts: None,
+        }
     }
 
     fn post_piece(
@@ -120,11 +133,13 @@ impl<'a> Books<'a> {
         entries: &mut Vec<Entry<'a>>,
     ) {
         let verdict = &self.verdicts[device][piece.phase];
-        let (cause, recoverable) = if piece.is_dip {
-            (Cause::Overhead, 0.0)
-        } else {
-            (verdict.cause, f64::from(verdict.recoverable))
-        };
+        if let Some(onset) = verdict.onset.filter(|onset| period.start < *onset && *onset < period.end) {
+            self.post_piece(device, Period::new(period.start, onset), share, piece, entries);
+            return self.post_piece(device, Period::new(onset, period.end), share, piece, entries);
+        }
+        let is_excused = piece.is_dip || verdict.onset.is_some_and(|onset| period.end <= onset);
+        let (cause, recoverable) =
+            if is_excused { (Cause::Overhead, 0.0) } else { (verdict.cause, f64::from(verdict.recoverable)) };
         let holders = self.tracks[device].tenancies[piece.tenancy].holders();
         for holder in holders {
             let job = self.jobs.of(holder);
@@ -141,6 +156,7 @@ impl<'a> Books<'a> {
                 recoverable: if exemption.is_some() { 0.0 } else { recoverable },
                 exemption,
                 piece: Some(piece),
+                watts: piece.watts(),
             });
         }
     }

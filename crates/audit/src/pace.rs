@@ -17,17 +17,26 @@ pub(crate) struct Pace {
     pub hung: Millis,
     pub waste: Millis,
     pub grace: Millis,
+    /// The time in which spot checks that all find nothing bound activity to about 1%.
+    pub spot_checks: Millis,
 }
 
 impl Pace {
     pub fn new(limits: &Thresholds, observed: Millis, samples: u64) -> Pace {
-        let sparse = LEAST_SAMPLES * observed / samples.max(1) as Millis;
-        let scaled = |full: Millis, least: Millis| full.min((observed * 3 / 10).max(least)).max(sparse);
+        let step = observed / samples.max(1) as Millis;
+        let sparse = LEAST_SAMPLES * step;
+        let usual = Thresholds::default();
+        // A site that asks for more patience than usual gets it, however brief the log.
+        let scaled = |of: fn(&Thresholds) -> Millis, least: Millis| match of(limits) {
+            longer if longer > of(&usual) => longer.max(sparse),
+            full => full.min((observed * 3 / 10).max(least)).max(sparse),
+        };
         Pace {
-            idle_between: scaled(limits.idle_after, 5 * MINUTE),
-            idle: scaled(limits.idle_after, 30 * SECOND),
-            hung: scaled(limits.hung_after, MINUTE),
-            waste: scaled(limits.waste_after, 30 * SECOND),
+            idle_between: scaled(|limits| limits.idle_after, 5 * MINUTE),
+            idle: scaled(|limits| limits.idle_after, 30 * SECOND),
+            hung: scaled(|limits| limits.hung_after, MINUTE),
+            waste: scaled(|limits| limits.waste_after, 30 * SECOND),
+            spot_checks: 300 * step,
             grace: limits.startup_grace.min(observed / 2),
         }
     }

@@ -74,6 +74,16 @@ impl Signals {
         !self[lane].is_nan()
     }
 
+    /// Whether at least this much memory is in use. Of a card of unknown size, 8 to 80 GB are allowed for.
+    pub fn holds(&self, mib: f32) -> Option<bool> {
+        match (self.get(Lane::MemMib), self.get(Lane::MemShare)) {
+            (Some(used), _) => Some(used >= mib),
+            (None, Some(share)) if share * 8192.0 >= mib => Some(true),
+            (None, Some(share)) if share * 81_920.0 < mib => Some(false),
+            _ => None,
+        }
+    }
+
     /// SM activity or, without it, a rough stand-in from what the SMs' work causes.
     pub fn work(&self) -> Option<f32> {
         self.get(Lane::Sm).or_else(|| {

@@ -65,7 +65,7 @@ impl Segmenter<'_> {
         let plain = |index: usize| match &self.glances[index].signals {
             signals if signals.at_least(Lane::Lost, 0.5) => Shape::Lost,
             signals if signals[Lane::Active] > 0.0 => Shape::Work,
-            signals if signals.below(Lane::MemMib, self.limits.loaded_mib) => Shape::Empty,
+            signals if signals.holds(self.limits.loaded_mib) == Some(false) => Shape::Empty,
             _ => Shape::Work,
         };
         let mut sessions = runs(tenure, plain);
@@ -73,7 +73,7 @@ impl Segmenter<'_> {
         for (run, shape) in sessions.iter_mut().filter(|(_, shape)| *shape == Shape::Work) {
             let glances = &self.glances[run.clone()];
             let unloaded =
-                glances.iter().all(|glance| glance.signals.below(Lane::MemMib, self.limits.loaded_mib));
+                glances.iter().all(|glance| glance.signals.holds(self.limits.loaded_mib) == Some(false));
             let slight = run.len() == 1 || glances.iter().all(|glance| glance.busy() < 0.5);
             if unloaded && slight && length(glances) < self.pace.waste / 3 {
                 *shape = Shape::Empty;
@@ -109,8 +109,10 @@ impl Segmenter<'_> {
     /// How many cells pass until the work begins or, where none follows, until the memory has filled.
     fn startup_cells(&self, session: &[Glance]) -> usize {
         let within = |limit: Millis| {
-            let mut passed = 0;
-            session.iter().take_while(|glance| (passed < limit, passed += glance.length).0).count()
+            let starts = session
+                .iter()
+                .scan(0, |passed, glance| Some(std::mem::replace(passed, *passed + glance.length)));
+            starts.take_while(|start| *start < limit).count()
         };
         let (grace, outlook) = (&session[..within(self.pace.grace)], &session[..within(2 * self.pace.grace)]);
         let memory = |glance: &Glance| glance.signals.get(Lane::MemMib).unwrap_or(0.0);
@@ -145,7 +147,7 @@ impl Segmenter<'_> {
             *idle |= calm && mean < 0.006;
         }
         join(&mut parts);
-        if self.glances[cells].iter().any(|glance| glance.signals.has(Lane::MemMib)) {
+        if self.glances[cells].iter().any(|glance| glance.signals.holds(0.0).is_some()) {
             self.keep_waits_between_requests(&mut parts);
             join(&mut parts);
         }
@@ -158,7 +160,11 @@ impl Segmenter<'_> {
         let bursts = |(run, idle): &(Range<usize>, bool)| {
             let glances = &self.glances[run.clone()];
             if *idle {
-                return (length(glances) <= self.limits.standby_gap).then_some(0);
+                // Spot checks miss most short requests, so it takes many to show that there were none.
+                let spot_checked = !glances[0].signals.has(Lane::Dram) && !glances[0].signals.has(Lane::Sm);
+                let unproven =
+                    if spot_checked { self.pace.spot_checks.min(4 * self.limits.standby_gap) } else { 0 };
+                return (length(glances) <= self.limits.standby_gap.max(unproven)).then_some(0);
             }
             let busy = glances.iter().map(Glance::busy).sum::<f32>() / glances.len() as f32;
             let light = length(glances) < self.pace.waste / 2 || busy < self.limits.standby_busy * 1.5;

@@ -14,6 +14,8 @@ use crate::{Cause, Price};
 pub struct Settings {
     pub start: Option<Millis>,
     pub end: Option<Millis>,
+    /// Instead of `start`: this long up to `end`, or up to the end of the data.
+    pub since: Option<Millis>,
     /// The time that one sample covers. By default it is learned from each device's samples.
     pub interval: Option<Millis>,
     /// Keys to group hours by; see [`crate::attribute`].

@@ -121,18 +121,31 @@ fn overreaches(levels: &Levels, first: &Range<usize>, second: &Range<usize>) -> 
 
 /// Marks the cells in which otherwise steady work pauses, as for a checkpoint.
 pub(crate) fn dips(glances: &[Glance]) -> Vec<bool> {
-    /// Pauses that take more of the time than this are the workload's nature.
-    const MOST: f32 = 0.22;
     let work = |glance: &Glance| glance.signals.work().unwrap_or(0.0);
     let median = |of: &dyn Fn(&Glance) -> f32| quantile(&mut glances.iter().map(of).collect::<Vec<_>>(), 0.5);
     let (busy, level) = (median(&Glance::busy).unwrap_or(0.0), median(&work).unwrap_or(0.0));
+    // Pauses that take more of the time than `most` are the workload's nature, as they readily are in a stall.
+    let (depth, most) = if busy >= 0.6 { (0.6, 0.22) } else { (0.3, 0.1) };
+    let spot_checks = [(Lane::Util, 0.9), (Lane::MemUtil, 0.04)].map(|(lane, least)| {
+        (lane, median(&|glance| glance.signals.get(lane).unwrap_or(0.0)).unwrap_or(0.0), least)
+    });
     let pauses = |glance: &Glance| {
-        let stops = glance.signals.has(Lane::Active) && glance.busy() < busy * 0.6;
-        busy >= 0.6 && (stops || level >= 0.3 && glance.signals.work().is_some_and(|work| work < level * 0.5))
+        let stops = glance.signals.has(Lane::Active) && glance.busy() < busy * depth;
+        let fades =
+            busy >= 0.6 && level >= 0.12 && glance.signals.work().is_some_and(|work| work < level * 0.5);
+        busy >= 0.12 && (stops || fades)
     };
     let mut marks: Vec<bool> = glances.iter().map(pauses).collect();
-    if marks.iter().filter(|dip| **dip).count() as f32 > MOST * marks.len() as f32 {
+    if marks.iter().filter(|dip| **dip).count() as f32 > most * marks.len() as f32 {
         marks.fill(false);
+    }
+    // Profiling fields average the interval before a sample, so the driver's spot checks see a pause one
+    // sample earlier. Alone they are too noisy to mark one.
+    for index in 1..marks.len() {
+        let falls = |(lane, usual, least): (Lane, f32, f32)| {
+            usual >= least && glances[index - 1].signals.below(lane, usual * 0.6)
+        };
+        marks[index - 1] |= marks[index] && spot_checks.into_iter().any(falls);
     }
     marks
 }

@@ -27,8 +27,13 @@ impl Survey {
         settings: &Settings,
         progress: &(dyn Fn() + Sync),
     ) -> Result<Survey, ReadError> {
-        let bounds =
-            Period::new(settings.start.unwrap_or(Millis::MIN / 4), settings.end.unwrap_or(VALID.end * 2));
+        // The last sample's interval is not known yet, so `since` reads up to one interval too much.
+        let recent =
+            settings.since.map(|since| settings.end.unwrap_or_else(|| fleet.extent().end + 1) - since);
+        let bounds = Period::new(
+            settings.start.or(recent).unwrap_or(Millis::MIN / 4),
+            settings.end.unwrap_or(VALID.end * 2),
+        );
         let read = |device: usize, interval| {
             Cells::read(fleet, device, bounds, interval).map(|cells| Track::new(cells, &settings.thresholds))
         };
@@ -53,12 +58,9 @@ impl Survey {
                 "no sample lies in the window asked for; the data runs from {start} to {end}"
             )));
         };
-        let window = match is_instant {
-            true => observed,
-            false => {
-                Period::new(settings.start.unwrap_or(observed.start), settings.end.unwrap_or(observed.end))
-            }
-        };
+        let end = settings.end.unwrap_or(observed.end);
+        let start = settings.since.map_or(observed.start, |since| (end - since).max(fleet.extent().start));
+        let window = if is_instant { observed } else { Period::new(settings.start.unwrap_or(start), end) };
         let mut warnings: Vec<String> =
             tracks.iter_mut().flat_map(|track| track.warnings.drain(..)).collect();
         if warnings.len() > MOST_WARNINGS {
@@ -73,7 +75,7 @@ impl Survey {
                 survey.devices.push(Device { mig: None, ..device.clone() });
                 survey.tracks.push(Track::new(Cells::default(), &settings.thresholds));
             }
-            track.reach_edges(window);
+            track.fit(window);
             survey.devices.push(device.clone());
             survey.tracks.push(track);
         }

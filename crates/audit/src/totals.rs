@@ -14,8 +14,8 @@ impl Tally {
         self.recoverable_gpu_hours += hours * entry.recoverable;
         self.by_cause[entry.cause as usize] += hours;
         self.recoverable_by_cause[entry.cause as usize] += hours * entry.recoverable;
-        if let Some(watts) = entry.piece.map(|piece| piece.watts).filter(|watts| watts.known > 0.0) {
-            *self.energy_kwh.get_or_insert(0.0) += f64::from(watts.value) * hours / 1000.0;
+        if let Some(watts) = entry.watts {
+            *self.energy_kwh.get_or_insert(0.0) += f64::from(watts) * hours / 1000.0;
         }
     }
 }
@@ -60,12 +60,8 @@ pub(crate) fn ratios(entries: &[Entry]) -> Ratios {
     let allocated = || entries.iter().filter(|entry| entry.is_allocated());
     let observed = || entries.iter().filter(|entry| entry.cause != Cause::NoData);
     // With neither owners nor memory, an idle GPU may or may not be somebody's.
-    let can_tell = |entry: &Entry| {
-        entry.holder.is_somebody()
-            || entry.cause == Cause::Unallocated
-            || entry.piece.is_some_and(|piece| piece.memory.known > 0.0)
-            || matches!(entry.cause, Cause::IdleHolding | Cause::Standby)
-    };
+    let can_tell =
+        |entry: &Entry| entry.holder.is_somebody() || entry.piece.is_some_and(|piece| piece.knows_memory);
     let allocation = mean(observed().map(|entry| (f64::from(entry.is_allocated()), entry.gpu_hours())));
     Ratios {
         allocation: allocation.filter(|_| observed().any(can_tell)),

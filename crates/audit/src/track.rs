@@ -43,6 +43,8 @@ pub(crate) struct Phase {
     /// From the loading of the program to the release of its memory.
     pub session: Period,
     pub session_peak_mib: Option<f32>,
+    /// When the session's start-up ended.
+    pub started: Millis,
     /// Means, without the dips.
     pub signals: Signals,
     pub texture: Texture,
@@ -69,10 +71,18 @@ pub(crate) struct Piece {
     pub phase: usize,
     pub tenancy: usize,
     pub is_dip: bool,
+    /// Whether memory use was logged, as an amount or as a share.
+    pub knows_memory: bool,
     pub util: Mean,
     pub sm: Mean,
     pub memory: Mean,
     pub watts: Mean,
+}
+
+impl Piece {
+    pub fn watts(&self) -> Option<f32> {
+        (self.watts.known > 0.0).then_some(self.watts.value)
+    }
 }
 
 /// A mean, and the share of the time for which it is known.
@@ -155,6 +165,7 @@ impl Track {
                     phase: self.phases.len(),
                     tenancy: cells[from].tenancy,
                     is_dip: dips[from],
+                    knows_memory: sums.weight_ms(Lane::MemMib) + sums.weight_ms(Lane::MemShare) > 0.0,
                     util: mean(Lane::Util),
                     sm: mean(Lane::Sm),
                     memory: mean(Lane::MemShare),
@@ -169,6 +180,15 @@ impl Track {
         let signals = steady.means();
         let steady: Vec<&Glance> =
             glances.iter().zip(&dips).filter(|(_, dip)| !**dip).map(|(glance, _)| glance).collect();
+        let session = hull(&all[stretch.session.clone()]);
+        let started = match stretch.shape {
+            Shape::Starting => hull(cells).end,
+            _ => self
+                .phases
+                .last()
+                .filter(|last| last.session == session)
+                .map_or(session.start, |last| last.started),
+        };
         self.phases.push(Phase {
             period: hull(cells),
             observed: length(glances),
@@ -176,8 +196,9 @@ impl Track {
             shape: stretch.shape,
             tenancy: cells[0].tenancy,
             tenure: hull(&all[tenure]),
-            session: hull(&all[stretch.session.clone()]),
+            session,
             session_peak_mib: peak,
+            started,
             signals,
             texture: if stretch.shape == Shape::Work {
                 Texture::new(&steady, &signals)
@@ -192,8 +213,11 @@ impl Track {
         Some(self.pieces.first()?.period.hull(self.pieces.last()?.period))
     }
 
+    /// Drops what lies before the window, and stretches the ends to meet it.
+    ///
     /// GPUs are sampled one after another. Less than an interval at an edge of the window is not a gap.
-    pub fn reach_edges(&mut self, window: Period) {
+    pub fn fit(&mut self, window: Period) {
+        self.pieces.retain(|piece| piece.period.end > window.start);
         let interval = self.interval.unwrap_or(0);
         if let Some(first) =
             self.pieces.first_mut().filter(|piece| piece.period.start - window.start < interval)
@@ -228,7 +252,8 @@ impl Texture {
             Some((quantile(&mut values, 0.84)? - quantile(&mut values, 0.16)?) / 2.0)
         };
         // Averaging within cells hides noise that the steps between readings still show.
-        let step_spread = means[Lane::WattsStep] * 0.886;
+        let mut steps = values(&|signals| Some(signals.get(Lane::WattsStep).unwrap_or(0.0)));
+        let step_spread = quantile(&mut steps, 0.6).unwrap_or(0.0) * 0.85;
         Texture {
             power_spread: spread(Lane::Watts)
                 .map(|watts| watts.max(step_spread) / means[Lane::Watts].max(1.0)),

@@ -76,7 +76,7 @@ pub fn run(args: &Args) -> Result<()> {
     let bar = progress::bytes(sources.iter().map(size).sum());
     let logs = gpuscope_ingest::read(&sources, &hints, &|bytes| bar.advance(bytes))?;
     drop(bar);
-    let audit = args.judging.audit(&logs, settings)?;
+    let audit = judging::audit(&logs, &settings)?;
     args.output.deliver(&audit, &destinations)
 }
 

@@ -49,7 +49,7 @@ pub fn run(args: &Args) -> Result<()> {
     if args.output.output.is_empty() && !matches!(args.output.format(), Some(Format::Html)) {
         destinations.push((Some(REPORT.into()), Format::Html));
     }
-    let audit = args.judging.audit(&simulation, args.judging.settings()?)?;
+    let audit = judging::audit(&simulation, &args.judging.settings()?)?;
     args.output.deliver(&audit, &destinations)
 }
 

@@ -63,6 +63,7 @@ impl Args {
         Ok(Settings {
             start: self.start,
             end: self.end,
+            since: self.since,
             interval: None,
             by: self.by.iter().map(|key| key.trim().to_owned()).filter(|key| !key.is_empty()).collect(),
             price: self.price.or(config.price).map(|per_gpu_hour| Price { per_gpu_hour, currency }),
@@ -70,15 +71,9 @@ impl Args {
             exemptions: config.exempt,
         })
     }
+}
 
-    pub fn audit(&self, fleet: &dyn Fleet, mut settings: Settings) -> Result<Audit> {
-        if let Some(since) = self.since {
-            let extent = fleet.extent();
-            // The last sample covers one more interval, so a start just after it makes the window `since` long.
-            let start = self.end.unwrap_or(extent.end + 1) - since;
-            settings.start = Some(start).filter(|start| *start > extent.start);
-        }
-        let bar = progress::devices(fleet.devices().len());
-        Ok(gpuscope_audit::audit(fleet, &settings, &|| bar.advance(1))?)
-    }
+pub fn audit(fleet: &dyn Fleet, settings: &Settings) -> Result<Audit> {
+    let bar = progress::devices(fleet.devices().len());
+    Ok(gpuscope_audit::audit(fleet, settings, &|| bar.advance(1))?)
 }

@@ -7,6 +7,8 @@ use foldhash::HashMap;
 use gpuscope_model::text::printable;
 use gpuscope_model::{Device, Field, Holder, Millis, Owner, Unit};
 
+use crate::cell::number::TENTHS;
+
 /// Stands in a row for a value that was not reported.
 pub const MISSING: i64 = i64::MIN;
 /// How finely a value of unknown unit is kept.
@@ -36,6 +38,9 @@ pub struct Measure {
     pub unit: Option<Unit>,
     per_step: f64,
     most_steps: f64,
+    /// Steps per last digit, by the number of decimals; 0 where that is no whole number.
+    per_digit: [i64; 8],
+    most_whole_steps: i64,
 }
 
 impl Measure {
@@ -45,11 +50,20 @@ impl Measure {
             Some(unit) => (unit.factor / spec.step, spec.max / spec.step),
             None => (1.0 / OPEN_STEP, 1e17),
         };
-        Measure {
-            slot: Slot { field, open: unit.is_none().then(|| name.into()) },
-            unit,
-            per_step,
-            most_steps,
+        let per_digit = std::array::from_fn(|decimals| {
+            let exact = per_step / 10_f64.powi(decimals as i32);
+            if (exact - exact.round()).abs() < 1e-9 && exact < 1e9 { exact.round() as i64 } else { 0 }
+        });
+        let slot = Slot { field, open: unit.is_none().then(|| name.into()) };
+        Measure { slot, unit, per_step, most_steps, per_digit, most_whole_steps: most_steps as i64 }
+    }
+
+    /// [`Self::steps`] for a number given by its digits, in whole numbers where that is exact.
+    #[inline(always)]
+    pub fn steps_of_digits(&self, digits: u32, decimals: usize) -> Option<i64> {
+        match self.per_digit[decimals] {
+            0 => self.steps(f64::from(digits) * TENTHS[decimals]),
+            each => Some(i64::from(digits) * each).filter(|steps| *steps <= self.most_whole_steps),
         }
     }
 

@@ -16,8 +16,13 @@ pub(super) const ORDINARY_SM: f32 = 0.6;
 
 /// Collectives between hosts cross PCIe on their way to the network card.
 pub(super) fn has_heavy_traffic(case: &Case) -> bool {
-    case.has_peers()
-        && (case.signals().at_least(Lane::Nvlink, 2.0) || case.signals().at_least(Lane::Pcie, 2.0))
+    let signals = case.signals();
+    let takes_pcie =
+        |least| signals.at_least(Lane::Pcie, least) && !signals.below(Lane::PcieOut, least * 0.2);
+    // A healthy job overlaps up to 20 GB/s with its kernels. Less counts only if those are not light themselves.
+    let is_light = signals.below(Lane::Tensor, 0.05) && signals.below(Lane::Dram, 0.13) && !case.ran_better();
+    let (nvlink, pcie) = if is_light { (20.0, 4.0) } else { (2.0, 2.0) };
+    case.has_peers() && (signals.at_least(Lane::Nvlink, nvlink) || takes_pcie(pcie))
 }
 
 /// GB/s on all links.
@@ -34,8 +39,7 @@ fn is_clear_at_middling_activity(case: &Case, sm: f32) -> bool {
         .filter(|peak| *peak > 0.0);
     let links_are_full = peak.is_some_and(|peak| signals.at_least(Lane::Nvlink, peak * 0.3))
         || signals.at_least(Lane::Pcie, 20.0);
-    let best = &case.best_of_tenure.signals;
-    let ran_better = best.at_least(Lane::Sm, sm + 0.2) && traffic(signals) >= 2.0 * traffic(best);
+    let ran_better = case.ran_better() && traffic(signals) >= 2.0 * traffic(&case.best_of_tenure.signals);
     sm < ORDINARY_SM
         && signals.at_least(Lane::Busy, 0.9)
         && (links_are_full && !signals.at_least(Lane::Dram, 0.3) || ran_better)

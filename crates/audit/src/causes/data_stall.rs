@@ -8,7 +8,7 @@
 use gpuscope_model::text::percent;
 use gpuscope_model::time::MINUTE;
 
-use super::{Account, Case, Verdict, oversized, standby};
+use super::{Account, Case, Verdict, oversized};
 use crate::reading::Lane;
 use crate::{Cause, Confidence};
 
@@ -20,10 +20,7 @@ const INTENSE: f32 = 0.42;
 pub(super) fn judge(case: &Case) -> Option<Verdict> {
     let signals = case.signals();
     let busy = case.busy().filter(|busy| *busy < case.limits.stall_busy)?;
-    if case.phase.texture.drift > standby::DRIFT
-        || case.looks_like_decoding()
-        || signals.at_least(Lane::Codec, 0.1)
-    {
+    if case.follows_demand() || case.looks_like_decoding() || signals.at_least(Lane::Codec, 0.1) {
         return None;
     }
     let found_empty = signals.at_least(Lane::Starved, 0.15);
@@ -35,7 +32,8 @@ pub(super) fn judge(case: &Case) -> Option<Verdict> {
         let least = if signals.has(Lane::Sm) { least } else { least * 0.8 };
         let intense = case.intensity().is_some_and(|intensity| intensity >= least);
         let low = signals.work().is_some_and(|work| work < case.limits.productive_sm);
-        let no_pipeline = busy < 0.42 || found_empty || !case.has_peers() && busy < 0.62;
+        let was_fed = case.ran_better() && case.best_of_tenure.signals.at_least(Lane::Busy, 0.85);
+        let no_pipeline = busy < 0.42 || found_empty || (!case.has_peers() || was_fed) && busy < 0.65;
         intense && (no_pipeline || low && signals.has(Lane::Sm)) || busy < 0.4 && plan.is_none()
     } else {
         // Utilisation alone cannot tell a starved loop from one busy service, but ranks in step are no service.

@@ -70,7 +70,7 @@ pub(super) fn judge(case: &Case) -> Option<Verdict> {
 /// With no sign of memory traffic to go on, the other signs must be at their clearest.
 fn power_alone_shows_it(case: &Case, fell: bool) -> bool {
     let signals = case.signals();
-    let (most_power, most_spread) = if fell { (0.42, 0.025) } else { (0.33, 0.018) };
+    let (most_power, most_spread) = if fell || case.crew.size > 1 { (0.42, 0.025) } else { (0.33, 0.018) };
     signals.at_least(Lane::Busy, 0.96)
         && !signals.at_least(Lane::PowerShare, most_power)
         && case.phase.texture.power_spread.is_some_and(|spread| spread <= most_spread)

@@ -12,11 +12,13 @@ const OWNERLESS_MIB: f32 = 1024.0;
 pub(super) fn judge(case: &Case) -> Option<Verdict> {
     let least =
         if case.is_owned() { case.limits.loaded_mib } else { case.limits.loaded_mib.max(OWNERLESS_MIB) };
-    if !case.signals().at_least(Lane::MemMib, least) {
+    if case.signals().holds(least) != Some(true) {
         return None;
     }
-    let mut evidence =
-        format!("nothing ran ({})", case.readings(&[Lane::MemMib, Lane::Util, Lane::Sm, Lane::Watts]));
+    let mut evidence = format!(
+        "nothing ran ({})",
+        case.readings(&[Lane::MemMib, Lane::MemShare, Lane::Util, Lane::Sm, Lane::Watts])
+    );
     let fix = match case.crew.working.len() {
         0 => format!(
             "{}Stop idle notebooks with \

@@ -22,7 +22,7 @@ mod unallocated;
 mod unavailable;
 
 use gpuscope_model::text::{memory, percent};
-use gpuscope_model::{Device, Holder, Owner};
+use gpuscope_model::{Device, Holder, Millis, Owner};
 
 use crate::crew::Crew;
 use crate::reading::{Lane, Signals};
@@ -46,6 +46,11 @@ const WORK_RULES: [Rule; 10] = [
 ];
 
 pub(crate) fn judge(case: &Case) -> Verdict {
+    let verdict = by_shape(case);
+    Verdict { onset: overhead::wait_for_peers(case).filter(|_| verdict.cause.is_waste()), ..verdict }
+}
+
+fn by_shape(case: &Case) -> Verdict {
     match case.phase.shape {
         Shape::Lost => unavailable::verdict(case),
         Shape::Starting => overhead::verdict(),
@@ -103,6 +108,22 @@ impl Case<'_> {
         self.crew.size > 1 || self.signals().at_least(Lane::Nvlink, 1.0)
     }
 
+    /// Whether the same holder did far more work on this GPU at another time.
+    fn ran_better(&self) -> bool {
+        self.best_of_tenure
+            .signals
+            .work()
+            .zip(self.signals().work())
+            .is_some_and(|(best, own)| best >= own + 0.2)
+    }
+
+    /// Whether the load ebbs and flows as demand does. A training loop keeps its rhythm for hours, though long
+    /// steps can beat against the sampling interval and seem to drift.
+    fn follows_demand(&self) -> bool {
+        let computes = self.signals().at_least(Lane::Tensor, self.signals()[Lane::Dram] * 0.6);
+        self.phase.texture.drift > 0.3 && !(computes && self.crew.is_named && self.crew.size > 1)
+    }
+
     /// The share of SMs at work while kernels run.
     fn intensity(&self) -> Option<f32> {
         Some(self.signals().work()? / self.busy()?.max(0.01))
@@ -127,6 +148,9 @@ impl Case<'_> {
                     format!("memory traffic {}", percent(value))
                 }
                 Lane::MemMib => format!("{} held", memory(value)),
+                Lane::MemShare if !self.signals().has(Lane::MemMib) => {
+                    format!("{} of its memory held", percent(value))
+                }
                 Lane::Watts => format!("{value:.0} W"),
                 Lane::Celsius => format!("{value:.0} °C"),
                 Lane::Nvlink => format!("NVLink {value:.1} GB/s"),
@@ -180,6 +204,8 @@ pub(crate) struct Verdict {
     pub cause: Cause,
     /// The share of the time that a fix could return.
     pub recoverable: f32,
+    /// Until this, the phase is only waiting for its peers to start, and is `overhead`.
+    pub onset: Option<Millis>,
     /// `None` where there is nothing to report.
     pub account: Option<Box<Account>>,
 }
@@ -214,10 +240,15 @@ impl Account {
 
 impl Verdict {
     fn plain(cause: Cause) -> Verdict {
-        Verdict { cause, recoverable: 0.0, account: None }
+        Verdict { cause, onset: None, recoverable: 0.0, account: None }
     }
 
     fn new(cause: Cause, recoverable: f32, account: Account) -> Verdict {
-        Verdict { cause, recoverable: recoverable.clamp(0.0, 1.0), account: Some(Box::new(account)) }
+        Verdict {
+            cause,
+            onset: None,
+            recoverable: recoverable.clamp(0.0, 1.0),
+            account: Some(Box::new(account)),
+        }
     }
 }

@@ -4,7 +4,7 @@
 
 use gpuscope_model::Millis;
 
-use super::{Verdict, idle, low_unknown};
+use super::{Case, Verdict, idle, low_unknown};
 use crate::reading::Lane;
 use crate::segment::{Shape, runs};
 use crate::track::Track;
@@ -12,6 +12,15 @@ use crate::{Cause, Group};
 
 pub(crate) fn verdict() -> Verdict {
     Verdict::plain(Cause::Overhead)
+}
+
+/// The end of the wait, if a rank that loaded early begins its phase while its peers still start up.
+pub(super) fn wait_for_peers(case: &Case) -> Option<Millis> {
+    let phase = case.phase;
+    let waits = |started: &Millis| {
+        phase.period.contains(*started) && started - phase.session.start <= case.limits.startup_grace
+    };
+    case.crew.started.filter(waits).filter(|_| phase.shape != Shape::Empty)
 }
 
 /// Withdraws the accusations, among one tenure's verdicts, that did not last long enough.

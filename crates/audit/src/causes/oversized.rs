@@ -1,11 +1,11 @@
-//! `oversized`: a one-GPU job whose peak memory and peak work both fit a MIG instance or, on a model
-//! without MIG, a part of a shared GPU.
+//! `oversized`: peak memory and peak work both fit a MIG instance or, on a model without MIG, a part of a
+//! shared GPU. Instances cannot talk to each other, so a multi-GPU job is told to use fewer GPUs instead.
 //!
 //! Recoverable: `1 - 1 / workloads per GPU`.
 
-use gpuscope_model::text::{memory, percent};
+use gpuscope_model::text::{count, memory, percent};
 
-use super::{Account, Case, Verdict};
+use super::{Account, Case, Verdict, comm_wait};
 use crate::reading::Lane;
 use crate::{Cause, Confidence, Plan};
 
@@ -15,13 +15,16 @@ const MEMORY_MARGIN: f32 = 1.12;
 const SHARED_LOAD: f32 = 0.8;
 const MOST_SHARERS: f32 = 4.0;
 
+fn is_rank(case: &Case) -> bool {
+    case.crew.is_named && case.crew.size > 1 || case.signals().at_least(Lane::Nvlink, 1.0)
+}
+
 pub(super) fn plan(case: &Case) -> Option<Plan> {
     let (signals, device) = (case.signals(), case.device());
-    if device.mig.is_some()
-        || case.holders.len() > 1
-        || case.crew.is_named && case.has_peers()
-        || signals.at_least(Lane::Nvlink, 1.0)
-    {
+    // A rank that waits for its peers looks small too, unless its links are seen to be quiet.
+    let links_seen = signals.has(Lane::Nvlink) || signals.has(Lane::Pcie);
+    let may_be_waiting = is_rank(case) && (!links_seen || comm_wait::has_heavy_traffic(case));
+    if device.mig.is_some() || case.holders.len() > 1 || may_be_waiting {
         return None;
     }
     let needed_mib = case.phase.session_peak_mib? * MEMORY_MARGIN;
@@ -50,7 +53,7 @@ pub(super) fn judge(case: &Case) -> Option<Verdict> {
         return None;
     }
     let evidence = format!(
-        "memory peaked at {}{} and the work was small ({}); {} such jobs fit on one GPU.",
+        "memory peaked at {}{} and the work was small ({}); {} times that fits on one GPU.",
         memory(case.phase.session_peak_mib?.into()),
         signals
             .get(Lane::MemShare)
@@ -60,6 +63,13 @@ pub(super) fn judge(case: &Case) -> Option<Verdict> {
         plan.per_gpu
     );
     let fix = match &plan.mig_profile {
+        _ if is_rank(case) => {
+            let gpus = case.crew.size.div_ceil(plan.per_gpu.into()).max(1);
+            format!(
+                "Run the job on {}, with a larger batch for each: `torchrun --nproc-per-node={gpus}`.",
+                count(gpus, "GPU")
+            )
+        }
         Some(profile) => format!(
             "Run it on a {profile} MIG instance: on a drained GPU, `{smi} -mig 1`, then `nvidia-smi mig -cgi \
              {profile} -C`; on Kubernetes, request `nvidia.com/mig-{profile}: 1`.",

@@ -6,18 +6,15 @@ use super::{Case, Verdict};
 use crate::Cause;
 use crate::reading::Lane;
 
-/// A training loop keeps its rhythm for hours. Demand drifts by more than this share of its mean.
-pub(super) const DRIFT: f32 = 0.3;
-
 pub(super) fn judge(case: &Case) -> Option<Verdict> {
     let (signals, limit) = (case.signals(), case.limits.standby_busy);
     let busy = case.busy().or(signals.get(Lane::Sm))?;
-    let drifts = case.phase.texture.drift > DRIFT;
+    let drifts = case.follows_demand();
     // Ranks that work a little in every interval, in step and without drift, are starved rather than waiting.
     let in_step = case.crew.size > 1 && signals.at_least(Lane::Active, 0.9) && !drifts && busy > limit / 2.0;
     let quiet = busy < limit && (!in_step || case.looks_like_decoding());
     let serves = busy < 3.0 * limit && (drifts || case.looks_like_decoding());
-    let holds = case.phase.session_peak_mib.is_some() || case.is_owned();
+    let holds = signals.holds(0.0).is_some() || case.is_owned();
     (holds && (quiet || serves) && !signals.at_least(Lane::Codec, 0.2))
         .then(|| Verdict::plain(Cause::Standby))
 }

@@ -12,6 +12,7 @@ use crate::{Cause, Confidence};
 
 /// A rank above this level of work is not waiting much.
 const MOST_WORK: f32 = 0.72;
+const FULL_LOAD: f32 = 0.66;
 
 pub(super) fn judge(case: &Case) -> Option<Verdict> {
     let (signals, ranks) = (case.signals(), &case.crew.working);
@@ -30,6 +31,12 @@ pub(super) fn judge(case: &Case) -> Option<Verdict> {
     let usual = level(ranks[ranks.len() / 2].1);
     // Without SM activity the levels are guesses, so the lead must be clearer.
     let gap = case.limits.straggler_gap * if signals.has(Lane::Sm) { 1.0 } else { 1.25 };
+    // A leader at full load is no stage of a pipeline, so less of a lead will do, and least among many ranks.
+    let gap = match ranks.len() {
+        _ if level(ranks[0].1) < FULL_LOAD => gap,
+        ..4 => gap * 0.8,
+        _ => gap * 0.6,
+    };
     let few = (ranks.len() / 4).max(1);
     let others = |(device, _): &&(usize, &Phase)| *device != case.device;
     let leads = |(_, phase): &&(usize, &Phase)| level(phase) >= usual.max(work) + gap;
@@ -39,7 +46,7 @@ pub(super) fn judge(case: &Case) -> Option<Verdict> {
         let its = &phase.signals;
         (throttled::is_slowed(its, case.limits) || its.below(Lane::ClockMhz, signals[Lane::ClockMhz] * 0.7))
             && its.at_least(Lane::Busy, 0.75)
-            && level(phase) >= work * 1.15 + 0.03
+            && level(phase) >= work * 1.08 + 0.02
     };
     let hot = ranks.iter().take(few).chain(&case.crew.slowest).filter(others).find(slowed);
     let &(culprit, slow) =

@@ -171,7 +171,8 @@ impl Clock {
                 (of_day + days * DAY, false)
             }
             (Some(date), _) if !written.has_year => {
-                (self.mark_undated(), (utc(date.to_datetime(time))?, true)).1
+                self.mark_undated();
+                (utc(date.to_datetime(time))?, true)
             }
             (Some(date), Some(minutes)) => {
                 (utc(date.to_datetime(time))? - Millis::from(minutes) * MINUTE, true)

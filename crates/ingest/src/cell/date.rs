@@ -184,17 +184,20 @@ pub fn parse(text: &str, order: Option<DateOrder>) -> Result<Written, Unread> {
                 (6, 3) => &[2, 2, 2],
                 (length, _) => &[length],
             };
-            widths.iter().fold(token, |rest, width| (numbers.push(&rest[..*width]), &rest[*width..]).1);
+            let mut rest = token;
+            for width in widths {
+                numbers.push(&rest[..*width]);
+                rest = &rest[*width..];
+            }
         } else if let Some(index) = MONTHS.iter().position(shortens) {
             month = Some(index as i8 + 1);
         } else if let Some((_, minutes)) = ZONES.iter().find(|(name, _)| *name == token) {
             offset_minutes = offset_minutes.or(Some(*minutes));
         } else if token == "am" || token == "pm" {
             afternoon = Some(token == "pm");
-        } else if !FILLERS.iter().any(shortens)
-            && !(token.len() <= 4 && token.ends_with('t') && after.contains(token))
-        {
-            // The last test lets by an abbreviation with several meanings, such as CST. It tells no offset.
+        } else if token.len() <= 4 && token.ends_with('t') && after.contains(token) {
+            // An abbreviation with several meanings, such as CST, tells no offset.
+        } else if !FILLERS.iter().any(shortens) {
             return Err(Unread::NoDate);
         }
     }

@@ -72,6 +72,8 @@ pub fn key(name: &str, context: &Context) -> Option<String> {
         UUID, INDEX, BUS, HOST, MODEL, POD, NAMESPACE, CONTAINER, SLURM, USER, WORKLOAD, QUEUE, IMAGE,
         ACCOUNT, OTHERS,
     ];
+    // Prometheus reserves such names for itself.
+    (!name.starts_with("__")).then_some(())?;
     [label_key(name), name::words(name).join("_")].into_iter().find(|key| {
         let plain = key.strip_prefix("exported_").unwrap_or(key);
         known.iter().any(|keys| keys.contains(&plain)) || context.hints.labels.contains(key)

@@ -100,6 +100,14 @@ fn take_unit(words: &mut Vec<String>) -> Option<Unit> {
         words.truncate(words.len() - length);
         return Some(unit);
     }
+    // `MiB` comes apart when a name is turned into separate words.
+    if let [.., prefix, last] = words.as_slice()
+        && last == "b"
+        && let Some(unit) = Unit::parse(&format!("{prefix}b"))
+    {
+        words.truncate(words.len() - 2);
+        return Some(unit);
+    }
     let is_percent = |word: &String| Unit::parse(word) == Some(Unit::PERCENT);
     let at = words.iter().position(is_percent).or(words.len().checked_sub(1))?;
     let unit = Unit::parse(&words[at])?;

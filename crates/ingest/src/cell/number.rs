@@ -34,7 +34,7 @@ const NO_VALUE: [&str; 22] = [
 const LOST: [&str; 2] = ["gpu is lost", "gpu requires reset"];
 const ERROR: [&str; 2] = ["unknown error", "err!"];
 
-const TENTHS: [f64; 19] = [
+pub const TENTHS: [f64; 19] = [
     1.0, 1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8, 1e-9, 1e-10, 1e-11, 1e-12, 1e-13, 1e-14, 1e-15,
     1e-16, 1e-17, 1e-18,
 ];
@@ -81,10 +81,10 @@ pub fn leading_number(cell: &[u8]) -> Option<(f64, &[u8])> {
     (whole > 0 && at <= 18).then(|| (digits as f64 * TENTHS[at.saturating_sub(whole + 1)], &cell[at..]))
 }
 
-/// The last `length` bytes of `word` as digits with an optional point. It has no branch on the number of
-/// digits, which the processor could not predict.
+/// The last `length` bytes of `word` as digits, and how many of them follow a point. It has no branch on
+/// the number of digits, which the processor could not predict.
 #[inline(always)]
-fn short_number(word: [u8; 8], length: usize) -> Option<f64> {
+fn short_number(word: [u8; 8], length: usize) -> Option<(u32, usize)> {
     const fn all(byte: u8) -> u64 {
         u64::from_le_bytes([byte; 8])
     }
@@ -103,7 +103,7 @@ fn short_number(word: [u8; 8], length: usize) -> Option<f64> {
     let pairs = (digits.wrapping_mul(10) + (digits >> 8)) & 0x00ff_00ff_00ff_00ff;
     let fours = (pairs.wrapping_mul(100) + (pairs >> 16)) & 0x0000_ffff_0000_ffff;
     let whole = (fours.wrapping_mul(10_000) + (fours >> 32)) as u32;
-    Some(f64::from(whole) * TENTHS[decimals])
+    Some((whole, decimals))
 }
 
 /// Reads one column's cells.
@@ -140,7 +140,8 @@ impl NumberReader {
         if self.decimal == Decimal::Point
             && let length @ 1..=8 = end.wrapping_sub(start)
             && let Some(word) = line[..end].last_chunk()
-            && let Some(steps) = short_number(*word, length).and_then(|value| self.measure.steps(value))
+            && let Some((digits, decimals)) = short_number(*word, length)
+            && let Some(steps) = self.measure.steps_of_digits(digits, decimals)
         {
             return Cell::Value(steps);
         }
@@ -160,7 +161,14 @@ impl NumberReader {
     }
 
     fn read_any(&self, cell: &[u8]) -> Cell {
-        let text = to_text(cell);
+        let mut text = to_text(cell);
+        if !text.is_ascii() {
+            // East Asian input methods type full-width digits and signs.
+            let narrow = |c: char| {
+                if ('！'..='～').contains(&c) { char::from((c as u32 - 0xfee0) as u8) } else { c }
+            };
+            text = text.chars().map(narrow).collect();
+        }
         let text = tidy(&text);
         if let Some(mask) = text.strip_prefix("0x").and_then(|hex| u64::from_str_radix(hex, 16).ok()) {
             return self.measure.steps(mask as f64).map_or(Cell::Missing, Cell::Value);

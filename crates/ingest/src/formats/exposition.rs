@@ -121,7 +121,10 @@ impl<'a> Parser<'a> {
         };
         let (subject, inner_name) = match self.subjects.get(sample.labels, identify) {
             Whose::Gpu(subject, name) => (*subject, name.as_deref().unwrap_or_default()),
-            Whose::NoGpu => return Ok((self.metrics.saw_no_gpu = true, false).1),
+            Whose::NoGpu => {
+                self.metrics.saw_no_gpu = true;
+                return Ok(false);
+            }
             // An exemplar after the value has braces of its own.
             Whose::Unreadable => {
                 return memmem::rfind(line, b" # {")

@@ -6,7 +6,8 @@ pub const QUERY: &str = "nvidia-smi --query-gpu=timestamp,index,uuid,name,utiliz
                          memory.used,memory.total,power.draw --format=csv -l 5";
 
 /// A phrase near the start of such a file, and what the file is.
-const KNOWN: [(&str, &str); 10] = [
+const KNOWN: [(&str, &str); 11] = [
+    ("Attached GPUs  ", "the output of `nvidia-smi -q`, a report of a GPU's state"),
     ("NVSMI LOG", "the output of `nvidia-smi -q`, a report of a GPU's state"),
     ("<nvidia_smi_log", "the output of `nvidia-smi -q -x`, a report of a GPU's state"),
     ("Overall Health", "a `dcgmi health` report"),
@@ -20,6 +21,10 @@ const KNOWN: [(&str, &str); 10] = [
 ];
 
 pub fn recognise(head: &[u8]) -> Option<String> {
+    // A job's log may hold some of this beside its readings.
+    if super::smi_table::detect(head) || memmem::find(head, b"utilization.gpu").is_some() {
+        return None;
+    }
     let head = &head[..head.len().min(8192)];
     let is_counter = |line: &[u8]| {
         let mut cells = line.split(|byte| *byte == b',').map(<[u8]>::trim_ascii);

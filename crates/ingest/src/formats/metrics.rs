@@ -57,7 +57,10 @@ impl Metric {
     pub fn push(&self, subject: u32, at: i64, cell: &[u8], out: &mut Batch) {
         let value = match self.reader.read(cell) {
             Cell::Value(steps) => steps,
-            Cell::Impossible | Cell::Text => (out.bad_cells.record(out.lines, cell), MISSING).1,
+            Cell::Impossible | Cell::Text => {
+                out.bad_cells.record(out.lines, cell);
+                MISSING
+            }
             Cell::Missing | Cell::Error | Cell::Lost => MISSING,
         };
         out.push(self.series(subject), at, &[value]);

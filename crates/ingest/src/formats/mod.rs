@@ -71,8 +71,11 @@ fn run(mut parser: impl Format, text: &mut Text, store: &mut Store) -> Result<Su
 }
 
 pub fn parse(mut text: Text, context: Context, store: &mut Store) -> Result<(), Refusal> {
-    if prometheus_json::detect(text.head()) {
-        let summary = prometheus_json::parse(text.into_reader(), context, store)?;
+    if let Some(reason) = foreign::recognise(text.head()) {
+        return refuse(reason);
+    }
+    if let Some(start) = prometheus_json::detect(text.head()) {
+        let summary = prometheus_json::parse(text.into_reader(start), context, store)?;
         return conclude(summary, false, store);
     }
     let head = text.look_ahead()?.unwrap_or_default().to_vec();
@@ -89,8 +92,6 @@ pub fn parse(mut text: Text, context: Context, store: &mut Store) -> Result<(), 
         run(smi_table::Parser::new(&head, clock, context), &mut text, store)?
     } else if let Some(parser) = exposition::Parser::detect(&head, &clock, context) {
         run(parser, &mut text, store)?
-    } else if let Some(reason) = foreign::recognise(&head) {
-        return refuse(reason);
     } else {
         run(table::Parser::new(&head, clock, context)?, &mut text, store)?
     };

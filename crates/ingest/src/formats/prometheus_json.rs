@@ -19,9 +19,17 @@ use crate::cell::labels::{self, Labels};
 use crate::store::Store;
 use crate::{Refusal, refuse};
 
+const PREAMBLE_LINES: usize = 8;
 const ROWS_PER_BATCH: usize = 50_000;
 
-pub fn detect(head: &[u8]) -> bool {
+/// Where the JSON starts. A few lines may stand before it: the command, a comment or a Markdown fence.
+pub fn detect(head: &[u8]) -> Option<usize> {
+    let later = memchr::memchr_iter(b'\n', head).map(|feed| feed + 1).take(PREAMBLE_LINES);
+    let has_series = |start: &usize| memchr::memmem::find(&head[*start..], b"\"metric\"").is_some();
+    std::iter::once(0).chain(later.filter(has_series)).find(|start| opens_json(&head[*start..]))
+}
+
+fn opens_json(head: &[u8]) -> bool {
     let mut start = head.iter().filter(|byte| !byte.is_ascii_whitespace()).take(3).copied();
     match (start.next(), start.next(), start.next()) {
         // A label set can open with a quoted name too, but no colon follows that.
@@ -94,6 +102,8 @@ struct Reader<'a, 'b> {
     batch: Batch,
     series: usize,
     is_result: bool,
+    /// Whether the current document has opened with a bracket or brace.
+    has_begun: bool,
     notes: Vec<String>,
     /// A refusal, on its way past serde.
     failure: Option<Refusal>,
@@ -169,12 +179,14 @@ impl<'de> Visitor<'de> for Node<'_, '_, '_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
+        self.0.has_begun = true;
         while items.next_element_seed(Node(self.0))?.is_some() {}
         Ok(())
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<(), A::Error> {
         let reader = self.0;
+        reader.has_begun = true;
         let (mut labels, mut points, mut times) = (None, Vec::new(), Vec::new());
         while let Some(key) = map.next_key::<String>()? {
             match key.as_str() {
@@ -204,7 +216,10 @@ impl<'de> Visitor<'de> for Node<'_, '_, '_> {
             }
         }
         let added = labels.map_or(Ok(()), |labels| reader.add_series(&labels, &points, &times));
-        added.map_err(|refusal| (reader.failure = Some(refusal), de::Error::custom("")).1)
+        added.map_err(|refusal| {
+            reader.failure = Some(refusal);
+            de::Error::custom("")
+        })
     }
 }
 
@@ -218,12 +233,18 @@ pub fn parse(bytes: impl Read, context: Context, store: &mut Store) -> Result<Su
         batch,
         series: 0,
         is_result: false,
+        has_begun: false,
         notes: Vec::new(),
         failure: None,
     };
     let mut documents = serde_json::Deserializer::from_reader(BufReader::with_capacity(1 << 16, bytes));
-    loop {
+    for count in 0.. {
+        reader.has_begun = false;
         if let Err(error) = Node(&mut reader).deserialize(&mut documents) {
+            if count > 0 && !reader.has_begun {
+                reader.notes.push(format!("text after the JSON, from line {}, was left out.", error.line()));
+                break;
+            }
             return match (reader.failure, error.is_eof() || error.is_io()) {
                 (Some(refusal), _) => Err(refusal),
                 (None, true) => {

@@ -3,11 +3,12 @@
 use std::collections::VecDeque;
 use std::io::{self, Read};
 
-use memchr::{memchr, memchr_iter, memchr2, memrchr_iter};
+use memchr::{memchr, memchr_iter, memchr3, memrchr_iter};
 
 use super::decode::Bytes;
 use crate::{Refusal, refuse};
 
+const NO_BREAK_SPACE: [u8; 2] = [0xc2, 0xa0];
 const BLOCK: usize = 512 << 10;
 const MAX_LINE: usize = 16 << 20;
 /// How many lines a quoted cell may span.
@@ -56,9 +57,10 @@ impl<'a> Text<'a> {
         self.ahead.front().unwrap_or(&self.rest)
     }
 
-    /// All of the text, for a format that does not come in lines.
-    pub fn into_reader(self) -> impl Read + 'a {
-        let taken: Vec<u8> = self.ahead.into_iter().flatten().chain(self.rest).collect();
+    /// The text from byte `start` of the head, for a format that does not come in lines.
+    pub fn into_reader(self, start: usize) -> impl Read + 'a {
+        let mut taken: Vec<u8> = self.ahead.into_iter().flatten().chain(self.rest).skip(start).collect();
+        plain_spaces(&mut taken);
         io::Cursor::new(taken).chain(self.bytes)
     }
 
@@ -126,8 +128,9 @@ impl<'a> Text<'a> {
         let mut block = std::mem::replace(&mut self.rest, rest);
         block.truncate(end);
         let any = !block.is_empty();
-        if memchr2(0x1b, 0x1a, &block).is_some() {
+        if memchr3(0x1b, 0x1a, NO_BREAK_SPACE[0], &block).is_some() {
             strip_terminal_codes(&mut block);
+            plain_spaces(&mut block);
         }
         Ok(any.then_some(block))
     }
@@ -142,6 +145,11 @@ fn last_record_end(text: &[u8]) -> usize {
         quotes.is_multiple_of(2)
     });
     outside.or_else(|| memchr::memrchr(b'\n', text)).map_or(text.len(), |feed| feed + 1)
+}
+
+/// Text pasted from a web page has no-break spaces where the tool printed plain ones.
+fn plain_spaces(text: &mut Vec<u8>) {
+    text.dedup_by(|next, kept| ([*kept, *next] == NO_BREAK_SPACE).then(|| *kept = b' ').is_some());
 }
 
 /// Removes escape sequences such as colours, and DOS's end-of-file mark.

@@ -54,7 +54,7 @@ fn take(bytes: &[u8], at: &mut usize) -> Option<i64> {
         && first & second < 0x80
     {
         let is_long = u64::from(first >> 7);
-        code = u64::from(first & 0x7f) | (u64::from(second) << 7) * is_long;
+        code = u64::from(first & 0x7f) | ((u64::from(second) << 7) * is_long);
         *at += 1 + is_long as usize;
     } else {
         loop {

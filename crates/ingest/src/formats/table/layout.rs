@@ -76,9 +76,10 @@ impl Layout {
             roles
         };
         let roles = roles_with(&names, &|_| None);
-        roles
-            .iter()
-            .any(|role| matches!(role, Role::Measure(..) | Role::Value | Role::Unnamed | Role::Pid))
+        let has = |test: fn(&Role) -> bool| roles.iter().any(test);
+        let is_export =
+            has(|role| matches!(role, Role::Unnamed)) && has(|role| matches!(role, Role::Time(..)));
+        (is_export || has(|role| matches!(role, Role::Measure(..) | Role::Value | Role::Pid)))
             .then_some(())?;
         // `ts` and awk put a time before every line of a dmon log.
         let stamped = tool != Tool::Any && Survey::has_wider_rows(below, separator, names.len());
@@ -161,8 +162,7 @@ impl Layout {
             },
             body,
             understood: roles.iter().filter(|role| !matches!(role, Role::Ignored)).count(),
-            note: unused_note(&names, &roles)
-                .filter(|_| tool == Tool::Any && !has(Origin::Smi) && !has(Origin::Dcgm)),
+            note: unused_note(&names, &roles, tool == Tool::Any && !has(Origin::Smi) && !has(Origin::Dcgm)),
         };
         if !names_gpu && !spread && !embeds_labels {
             layout.rotation = Some(survey.rotation(&layout, clock, context.hints.gpus));
@@ -242,8 +242,14 @@ fn body(roles: &[Role], names_gpu: bool, decimal: Decimal, context: &Context) ->
     Body::Wide(columns.into_iter().map(group).collect())
 }
 
-/// In a home-made table that lacks a main field, one of the unused columns may be it.
-fn unused_note(names: &[String], roles: &[Role]) -> Option<String> {
+/// In a table that lacks a main field, one of the unused columns may be it. A tool's table has many columns
+/// of no use here, so there only a near miss counts.
+fn unused_note(names: &[String], roles: &[Role], is_home_made: bool) -> Option<String> {
+    let near = |name: &str| {
+        [["mem", "used"], ["util", "gpu"], ["power", "draw"]]
+            .iter()
+            .any(|words| words.iter().all(|word| name.contains(word)))
+    };
     let has = |fields: &[Field]| {
         roles
             .iter()
@@ -253,8 +259,9 @@ fn unused_note(names: &[String], roles: &[Role]) -> Option<String> {
         && has(&[Field::MemUsed, Field::MemUsedShare])
         && has(&[Field::Power]);
     let is_long = roles.iter().any(|role| matches!(role, Role::Value));
-    let unused =
-        names.iter().zip(roles).filter(|(name, role)| matches!(role, Role::Ignored) && !name.is_empty());
+    let unused = names.iter().zip(roles).filter(|(name, role)| {
+        matches!(role, Role::Ignored) && !name.is_empty() && (is_home_made || near(&name.to_lowercase()))
+    });
     let unused: Vec<String> =
         unused.map(|(name, _)| format!("`{}`", crate::batch::excerpt(name.as_bytes()))).collect();
     (!complete && !is_long && !unused.is_empty()).then(|| {

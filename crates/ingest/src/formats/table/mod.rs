@@ -102,7 +102,11 @@ impl<'a> Parser<'a> {
             return Ok(());
         }
         let has_number = |text: &[u8]| text.iter().any(u8::is_ascii_digit);
-        let is_units = after_header && !has_number(&line[line.len() / 2..]);
+        let mut last_words = line
+            .rsplit(|byte| byte.is_ascii_whitespace() || b",;|".contains(byte))
+            .filter(|word| !word.is_empty())
+            .take(2);
+        let is_units = after_header && (!last_words.any(has_number) || line.ends_with(b" ID"));
         if !self.in_preamble && !is_units && !constant.starts_with(b"#") {
             out.skip(line);
         }

@@ -127,7 +127,10 @@ impl Rows {
                     self.values.push(match reader.read_in(line, &cells[*column]) {
                         Cell::Value(steps) => steps,
                         Cell::Missing => MISSING,
-                        _ => (odd = true, MISSING).1,
+                        _ => {
+                            odd = true;
+                            MISSING
+                        }
                     });
                 }
                 self.values.extend(group.reasons.first().map(|_| clock_reasons(group, cell)));
@@ -160,10 +163,8 @@ impl Rows {
         let (layout, context) = (&self.layout, &shared.context);
         let (subjects, inner_name) = self.subjects.get(&self.key, || identify(layout, cell, turn, context));
 
-        let mut time = |series: Series| match at {
-            Some(_) => Ok(at),
-            None => (shared.used_sweeps = true, shared.sweeps.time(series)).1,
-        };
+        shared.used_sweeps |= at.is_none();
+        let mut time = |series: Series| if at.is_some() { Ok(at) } else { shared.sweeps.time(series) };
         match &layout.body {
             Body::Wide(groups) => {
                 let mut values = self.values.as_slice();
@@ -195,11 +196,14 @@ impl Rows {
                 let name = metric.filter(|_| embedded.is_none()).map(cell).or(name).unwrap_or_default();
                 let Some(metric) = self.metrics.get(name, context) else {
                     // A metric that the audit has no use for is still a row; a header is not.
-                    return Ok(
-                        cell(*value).iter().any(u8::is_ascii_digit) || cell(*value).trim_ascii().len() < 4
-                    );
+                    let (value, is_named) =
+                        (cell(*value).trim_ascii(), name.iter().any(u8::is_ascii_alphabetic));
+                    return Ok(value.iter().any(u8::is_ascii_digit) || is_named && value.len() < 4);
                 };
-                let Some(subject) = subjects[0] else { return Ok((self.metrics.saw_no_gpu = true, false).1) };
+                let Some(subject) = subjects[0] else {
+                    self.metrics.saw_no_gpu = true;
+                    return Ok(false);
+                };
                 Ok(time(metric.series(subject))?
                     .map(|at| metric.push(subject, at, cell(*value), out))
                     .is_some())

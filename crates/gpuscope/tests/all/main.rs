@@ -1,0 +1,17 @@
+//! Tests that drive the real binary, and the audit on simulated fleets. They form one program, which links once.
+//!
+//! Those that need real samples or a real service are ignored by default; `.ci/run` runs them.
+
+mod accuracy;
+mod causes;
+mod cli;
+mod docs;
+mod formats;
+mod hints;
+mod log;
+mod messy;
+mod owners;
+mod prometheus;
+mod properties;
+mod run;
+mod samples;
