@@ -18,6 +18,7 @@ mod cells;
 mod coverage;
 mod crew;
 mod findings;
+mod idleness;
 mod jobs;
 mod judge;
 mod ledger;

@@ -1,7 +1,7 @@
 //! Cuts one tenure of a device into stretches in which one thing goes on.
 //!
-//! First by what is plain: lost, nothing loaded, starting, idle. What remains is work, which
-//! [`crate::shifts`] cuts where its level changes.
+//! First by what is plain: lost, nothing loaded, starting. [`crate::idleness`] then finds the idle stretches.
+//! What remains is work, which [`crate::shifts`] cuts where its level changes.
 
 use std::ops::Range;
 
@@ -10,7 +10,7 @@ use gpuscope_model::Millis;
 use crate::cells::Glance;
 use crate::pace::Pace;
 use crate::reading::Lane;
-use crate::{Thresholds, shifts};
+use crate::{Thresholds, idleness, shifts};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Shape {
@@ -93,7 +93,7 @@ impl Segmenter<'_> {
             }
             let started = session.start + self.startup_cells(&self.glances[session.clone()]);
             add(session.start..started, Shape::Starting);
-            for (cells, idle) in self.idle_and_work(started..session.end) {
+            for (cells, idle) in idleness::split(self, started..session.end) {
                 if idle {
                     add(cells, Shape::Idle);
                 } else {
@@ -124,62 +124,9 @@ impl Segmenter<'_> {
         let work = if working >= self.limits.standby_busy { grace.iter().position(begun) } else { None };
         work.or_else(|| grace.iter().position(|glance| memory(glance) >= full * 0.95)).unwrap_or(0)
     }
-
-    /// Separates lasting idleness (`true`) from the rest.
-    fn idle_and_work(&self, cells: Range<usize>) -> Vec<(Range<usize>, bool)> {
-        let mut parts = runs(cells.clone(), |index| self.glances[index].is_idle());
-        for (run, idle) in &mut parts {
-            let between = run.start > cells.start && run.end < cells.end;
-            let least = if between { self.pace.idle_between } else { self.pace.idle };
-            *idle &= *run == cells || length(&self.glances[run.clone()]) >= least;
-        }
-        join(&mut parts);
-        // A monitoring tool's probe or a noisy counter is not work.
-        for (run, idle) in &mut parts {
-            let glances = &self.glances[run.clone()];
-            let trace = |glance: &Glance| {
-                let signals = &glance.signals;
-                signals.has(Lane::Active) && glance.busy() < 0.03 && !signals.at_least(Lane::Codec, 0.03)
-            };
-            let calm =
-                glances.iter().all(|glance| trace(glance) && !glance.signals.below(Lane::Starved, 1.0));
-            let mean = glances.iter().map(Glance::busy).sum::<f32>() / glances.len() as f32;
-            *idle |= calm && mean < 0.006;
-        }
-        join(&mut parts);
-        if self.glances[cells].iter().any(|glance| glance.signals.holds(0.0).is_some()) {
-            self.keep_waits_between_requests(&mut parts);
-            join(&mut parts);
-        }
-        parts
-    }
-
-    /// The quiet between a service's requests belongs to its work.
-    fn keep_waits_between_requests(&self, parts: &mut [(Range<usize>, bool)]) {
-        // How many separate bursts of light work a part holds; `None` if it ends a chain of them.
-        let bursts = |(run, idle): &(Range<usize>, bool)| {
-            let glances = &self.glances[run.clone()];
-            if *idle {
-                // Spot checks miss most short requests, so it takes many to show that there were none.
-                let spot_checked = !glances[0].signals.has(Lane::Dram) && !glances[0].signals.has(Lane::Sm);
-                let unproven =
-                    if spot_checked { self.pace.spot_checks.min(4 * self.limits.standby_gap) } else { 0 };
-                return (length(glances) <= self.limits.standby_gap.max(unproven)).then_some(0);
-            }
-            let busy = glances.iter().map(Glance::busy).sum::<f32>() / glances.len() as f32;
-            let light = length(glances) < self.pace.waste / 2 || busy < self.limits.standby_busy * 1.5;
-            light.then(|| runs(run.clone(), |index| self.glances[index].is_idle()).len().div_ceil(2))
-        };
-        let counts: Vec<Option<usize>> = parts.iter().map(bursts).collect();
-        for (chain, _) in runs(0..parts.len(), |index| counts[index].is_some()) {
-            if counts[chain.clone()].iter().flatten().sum::<usize>() >= 3 {
-                parts[chain].iter_mut().for_each(|(_, idle)| *idle = false);
-            }
-        }
-    }
 }
 
-fn join<K: PartialEq>(parts: &mut Vec<(Range<usize>, K)>) {
+pub(crate) fn join<K: PartialEq>(parts: &mut Vec<(Range<usize>, K)>) {
     parts.dedup_by(|next, kept| {
         let same = next.1 == kept.1;
         if same {

@@ -23,13 +23,15 @@ pub(super) fn judge(case: &Case) -> Option<Verdict> {
     if case.follows_demand() || case.looks_like_decoding() || signals.at_least(Lane::Codec, 0.1) {
         return None;
     }
+    // Work that would fit a small slice is likelier small than starved.
+    let plan = oversized::plan(case);
+    if plan.as_ref().is_some_and(|plan| plan.per_gpu >= 3) {
+        return None;
+    }
     let found_empty = signals.at_least(Lane::Starved, 0.15);
     let profiled = signals.has(Lane::Sm) || signals.has(Lane::Dram);
     let stalled = if profiled {
-        let plan = oversized::plan(case);
-        // Work that would fit a small slice is likelier small than starved, so it must show more.
-        let least = if plan.as_ref().is_some_and(|plan| plan.per_gpu >= 3) { 0.62 } else { INTENSE };
-        let least = if signals.has(Lane::Sm) { least } else { least * 0.8 };
+        let least = if signals.has(Lane::Sm) { INTENSE } else { INTENSE * 0.8 };
         let intense = case.intensity().is_some_and(|intensity| intensity >= least);
         let low = signals.work().is_some_and(|work| work < case.limits.productive_sm);
         let was_fed = case.ran_better() && case.best_of_tenure.signals.at_least(Lane::Busy, 0.85);

@@ -31,17 +31,18 @@ pub(crate) fn looks_stuck(signals: &Signals) -> bool {
 
 pub(super) fn judge(case: &Case) -> Option<Verdict> {
     let (signals, texture) = (case.signals(), &case.phase.texture);
-    let sm_varies = texture.sm_spread.is_some_and(|spread| spread > (signals[Lane::Sm] * 0.06).max(0.012));
-    if !looks_stuck(signals) || sm_varies || texture.power_spread.is_some_and(|spread| spread > 0.04) {
-        return None;
-    }
-    let fell = case.device_watts.is_some_and(|most| signals.below(Lane::Watts, most * 0.6));
     // A trickle of traffic may be noise in a hang, or all that very light kernels cause.
     let trickles = signals.at_least(Lane::Dram, 0.006) || signals.at_least(Lane::Tensor, 0.004);
     let ran_better = case.best_of_tenure.signals.at_least(Lane::Dram, 0.05);
-    if trickles && !ran_better && !case.has_peers() {
+    // The more plainly the traffic has stopped, the less flat the rest needs to be.
+    let slack = if signals.has(Lane::Dram) && (!trickles || ran_better) { 2.0 } else { 1.0 };
+    let sm_varies =
+        texture.sm_spread.is_some_and(|spread| spread > slack * (signals[Lane::Sm] * 0.06).max(0.012));
+    let power_varies = texture.power_spread.is_some_and(|spread| spread > slack * 0.04);
+    if !looks_stuck(signals) || sm_varies || power_varies || trickles && !ran_better && !case.has_peers() {
         return None;
     }
+    let fell = case.device_watts.is_some_and(|most| signals.below(Lane::Watts, most * 0.6));
     let low_and_flat = texture.power_spread.is_some() && (signals.has(Lane::PowerShare) || fell);
     let no_traffic = signals.has(Lane::Dram) || signals.has(Lane::MemUtil);
     let (confidence, missing_field) = if signals.has(Lane::Dram) && low_and_flat {

@@ -18,7 +18,17 @@ pub(super) fn judge(case: &Case) -> Option<Verdict> {
     let any = |signs: &[(Lane, f32)]| signs.iter().any(|(lane, least)| signals.at_least(*lane, *least));
     let works = any(&SIGNS)
         || match signals.get(Lane::Sm) {
-            Some(sm) => sm >= case.limits.productive_sm,
+            // The lighter stages of a pipeline that works well are no waste of their own.
+            Some(sm) => {
+                let middle = case
+                    .crew
+                    .working
+                    .get(case.crew.working.len().saturating_sub(1) / 2)
+                    .filter(|_| case.crew.is_named);
+                let job_works = middle
+                    .is_some_and(|(_, phase)| phase.signals.at_least(Lane::Sm, case.limits.productive_sm));
+                sm >= case.limits.productive_sm || job_works && sm >= case.limits.light_sm
+            }
             None => {
                 let unopposed = !signals.has(Lane::PowerShare) && !signals.has(Lane::Dram);
                 any(&SIGNS_WITHOUT_SM)

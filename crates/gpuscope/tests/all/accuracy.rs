@@ -6,8 +6,8 @@ use gpuscope_audit::{Cause, Group, Settings, audit};
 use gpuscope_model::time::SECOND;
 use gpuscope_sim::{Fields, Scenario, Simulation};
 
-/// Not those that the rules were tuned on, which are 1 to 12.
-const SEEDS: std::ops::Range<u64> = 101..125;
+/// The rules were tuned on other seeds.
+const SEEDS: std::ops::Range<u64> = 201..225;
 
 /// GPU-hours by planted cause and by verdict.
 struct Confusion([[f64; Cause::COUNT]; Cause::COUNT]);

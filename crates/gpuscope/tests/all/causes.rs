@@ -126,6 +126,14 @@ fn healthy_look_alikes_are_not_waste() {
 }
 
 #[test]
+fn long_bursts_are_a_service_but_a_stall_that_ends_is_not() {
+    let burst = State { util: 55.0, sm: 0.4, dram: 0.3, watts: 350.0, ..HOLDS };
+    assert_eq!(judge(1, |_, minute| if minute % 35 < 10 { burst } else { HOLDS }).waste(), 0.0);
+    let report = judge(1, |_, minute| if minute < 70 && minute % 3 == 0 { TRAINS } else { HOLDS });
+    assert_near(report.hours("idle_holding"), 50.0 / 60.0, 1e-9);
+}
+
+#[test]
 fn waiting_for_data_peers_or_links() {
     let starves = State { util: 27.0, sm: 0.22, dram: 0.09, watts: 260.0, ..RANK };
     assert_finds(&judge(2, |_, _| starves), "data_stall", 4.0, 1.0 - 0.27 / 0.9, "num_workers");
