@@ -207,7 +207,13 @@ impl Reducer {
 
         // MIG rows report utilisation as 0 whatever runs.
         let util = if self.is_mig && get(Field::GpuUtil) == 0.0 { f32::NAN } else { share(Field::GpuUtil) };
-        let (engine, sm) = (share(Field::GrActive), share(Field::SmActive));
+        // Profiling fields stick at 0 while another profiler holds the counters. Power then gives them away.
+        let is_stuck = util >= 0.5
+            && get(Field::Power) >= 0.5 * self.limit_watts
+            && or(get(Field::GrActive), get(Field::SmActive)) == 0.0
+            && !self.is_mig;
+        let profiled = |field| if is_stuck { f32::NAN } else { share(field) };
+        let (engine, sm) = (profiled(Field::GrActive), profiled(Field::SmActive));
         let codec = get(Field::EncUtil).max(get(Field::DecUtil));
         let active = util >= 0.03 || engine >= 0.01 || sm >= 0.01 || codec >= 0.03;
         out[Lane::Util] = or(util, engine);
@@ -215,9 +221,9 @@ impl Reducer {
         out[Lane::Active] = flag(or(out[Lane::Busy], sm), active);
         out[Lane::Starved] = flag(util, util < 0.1);
         out[Lane::Sm] = sm;
-        out[Lane::Tensor] = share(Field::TensorActive);
-        out[Lane::Dram] = share(Field::DramActive);
-        out[Lane::Fp64] = share(Field::Fp64Active);
+        out[Lane::Tensor] = profiled(Field::TensorActive);
+        out[Lane::Dram] = profiled(Field::DramActive);
+        out[Lane::Fp64] = profiled(Field::Fp64Active);
         out[Lane::Codec] = codec;
 
         let (used, free) = (get(Field::MemUsed), get(Field::MemFree));

@@ -148,8 +148,11 @@ impl TryFrom<WrittenExemption> for Exemption {
 
 impl Exemption {
     pub(crate) fn covers(&self, cause: Cause, value_of: impl Fn(&str) -> String) -> bool {
-        (self.causes.is_empty() || self.causes.contains(&cause))
-            && self.patterns.iter().all(|(key, glob)| glob.matches(&value_of(key)))
+        (self.causes.is_empty() || self.causes.contains(&cause)) && self.matches(value_of)
+    }
+
+    pub(crate) fn matches(&self, value_of: impl Fn(&str) -> String) -> bool {
+        self.patterns.iter().all(|(key, glob)| glob.matches(&value_of(key)))
     }
 }
 

@@ -4,10 +4,12 @@ use std::collections::BTreeSet;
 
 use gpuscope_model::text::{amount, count, list, percent};
 
+use gpuscope_model::time::timestamp;
+
 use crate::causes::SM_FIELD;
 use crate::ledger::{Books, Entry};
 use crate::reading::Lane;
-use crate::{Cause, Tally, Thresholds};
+use crate::{Cause, Tally, Thresholds, attribute};
 
 pub(crate) fn about_data(
     books: &Books,
@@ -24,12 +26,30 @@ pub(crate) fn about_data(
              `{SM_FIELD}` would show them."
         ));
     }
-    if hours(Cause::NoData) > 0.1 * total.gpu_hours {
+    let gaps = entries.iter().filter(|entry| entry.cause == Cause::NoData).map(|entry| entry.period);
+    if let Some(gap) =
+        gaps.max_by_key(|gap| gap.length()).filter(|_| hours(Cause::NoData) > 0.1 * total.gpu_hours)
+    {
         warnings.push(format!(
-            "{} of the GPU time was not observed. Narrow the window with --start and --end or, if the samples \
-             are just sparse, give --interval.",
-            percent(hours(Cause::NoData) / total.gpu_hours)
+            "{} of the GPU time was not observed; the longest gap is from {} to {}. Narrow the window with --start \
+             and --end or, if the samples are just sparse, give --interval.",
+            percent(hours(Cause::NoData) / total.gpu_hours),
+            timestamp(gap.start),
+            timestamp(gap.end)
         ));
+    }
+    for exemption in books.exemptions.iter().filter(|_| !entries.is_empty()) {
+        let matches = |entry: &Entry| {
+            exemption.matches(|key| {
+                attribute::value(key, &books.devices[entry.device], entry.holder, &entry.job.name)
+            })
+        };
+        if !entries.iter().any(matches) {
+            warnings.push(format!(
+                "The exemption \"{}\" matches nothing. `--by KEY` shows the values that its keys have.",
+                exemption.reason
+            ));
+        }
     }
     warnings
 }

@@ -98,6 +98,10 @@ impl<T: Eq + Hash> Interner<T> {
         })
     }
 
+    pub fn has(&self, value: &T) -> bool {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).ids.contains_key(value)
+    }
+
     pub fn get(&self, id: u32) -> Arc<T> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner).values[id as usize].clone()
     }
@@ -108,6 +112,8 @@ pub struct Registry {
     pub subjects: Interner<Subject>,
     /// Where a shape has a field twice, the later slot wins.
     pub shapes: Interner<Vec<Slot>>,
+    /// The old names in `--columns OLD=NEW` that some input had.
+    pub renamed: Interner<String>,
 }
 
 /// A subject and a shape, by their numbers in the [`Registry`].

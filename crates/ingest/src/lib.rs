@@ -67,10 +67,14 @@ pub fn read(sources: &[Source], hints: &Hints, progress: Progress) -> Result<Log
     for source in sources {
         let name = source.path.as_ref().map_or("standard input".into(), |path| path.display().to_string());
         store.begin(&name);
-        let context = formats::Context { hints, host: source.host.as_deref(), registry: &registry };
+        let context = formats::Context { hints, source, registry: &registry };
         input::open(source.path.as_deref(), progress)
             .and_then(|text| formats::parse(text, context, &mut store))
             .map_err(|refusal| ReadError(format!("{}: {refusal}", gpuscope_model::text::printable(&name))))?;
+    }
+    let olds = hints.columns.iter().filter_map(|pair| Some(pair.rsplit_once('=')?.0.to_owned()));
+    for old in olds.filter(|old| !registry.renamed.has(old)) {
+        store.note(format!("--columns: no input has a column or metric `{old}`, or is a file of that name with unnamed series."));
     }
     store.finish(hints)
 }

@@ -98,7 +98,7 @@ catalogue! {
         dcgmi_tag: "GPUTL",
         smi: (&["utilization.gpu"], Unit::PERCENT),
         smi_dmon: ("sm", Unit::PERCENT),
-        words: &["util", "load", "usage", "busy"],
+        words: &["util", "load", "usage", "busy", "duty cycle"],
     }
     MemUtil("mem_util", UTILISATION, "Share of time spent reading or writing memory; not how full it is") {
         dcgm_id: Some(204),

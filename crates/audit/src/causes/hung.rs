@@ -45,10 +45,16 @@ pub(super) fn judge(case: &Case) -> Option<Verdict> {
     let fell = case.device_watts.is_some_and(|most| signals.below(Lane::Watts, most * 0.6));
     let low_and_flat = texture.power_spread.is_some() && (signals.has(Lane::PowerShare) || fell);
     let no_traffic = signals.has(Lane::Dram) || signals.has(Lane::MemUtil);
+    // Work that stays in registers, such as hashing, moves no memory either. It shows in SM activity and in power.
+    let may_be_computing =
+        !signals.has(Lane::Sm) && !fell && !case.is_named_rank() && !signals.below(Lane::PowerShare, 0.3);
     let (confidence, missing_field) = if signals.has(Lane::Dram) && low_and_flat {
         (Confidence::High, None)
-    } else if no_traffic && (low_and_flat || texture.sm_spread.is_some()) {
-        (Confidence::Medium, (!signals.has(Lane::Dram)).then_some("DCGM_FI_PROF_DRAM_ACTIVE"))
+    } else if no_traffic && (low_and_flat || texture.sm_spread.is_some()) && !may_be_computing {
+        (
+            if fell || signals.has(Lane::Dram) { Confidence::Medium } else { Confidence::Low },
+            (!signals.has(Lane::Dram)).then_some("DCGM_FI_PROF_DRAM_ACTIVE"),
+        )
     } else if low_and_flat && power_alone_shows_it(case, fell) {
         (Confidence::Low, Some("utilization.memory"))
     } else {

@@ -108,6 +108,11 @@ impl Case<'_> {
         self.crew.size > 1 || self.signals().at_least(Lane::Nvlink, 1.0)
     }
 
+    /// Whether an owner or label says that the GPU is one of several in a job.
+    fn is_named_rank(&self) -> bool {
+        self.crew.is_named && self.crew.size > 1
+    }
+
     /// Whether the same holder did far more work on this GPU at another time.
     fn ran_better(&self) -> bool {
         self.best_of_tenure
@@ -121,7 +126,7 @@ impl Case<'_> {
     /// steps can beat against the sampling interval and seem to drift.
     fn follows_demand(&self) -> bool {
         let computes = self.signals().at_least(Lane::Tensor, self.signals()[Lane::Dram] * 0.6);
-        self.phase.texture.drift > 0.3 && !(computes && self.crew.is_named && self.crew.size > 1)
+        self.phase.texture.drift > 0.3 && !(computes && self.is_named_rank())
     }
 
     /// The share of SMs at work while kernels run.

@@ -2,6 +2,8 @@
 //!
 //! Recoverable: nothing.
 
+use std::ops::Range;
+
 use gpuscope_model::Millis;
 
 use super::{Case, Verdict, idle, low_unknown};
@@ -24,7 +26,7 @@ pub(super) fn wait_for_peers(case: &Case) -> Option<Millis> {
 }
 
 /// Withdraws the accusations, among one tenure's verdicts, that did not last long enough.
-pub(crate) fn excuse_brief(track: &Track, tenure: std::ops::Range<usize>, verdicts: &mut [Verdict]) {
+pub(crate) fn excuse_brief(track: &Track, tenure: Range<usize>, verdicts: &mut [Verdict]) {
     let (phases, pace) = (&track.phases, track.pace);
     // Where noise cuts one condition in two, the brief odd phase between the halves takes their verdict.
     for index in tenure.start + 1..tenure.end.saturating_sub(1) {
@@ -44,6 +46,22 @@ pub(crate) fn excuse_brief(track: &Track, tenure: std::ops::Range<usize>, verdic
             verdicts[index] = verdicts[index - 1].clone();
         }
     }
+    // A program that keeps crashing as it starts makes many brief phases, and one long time without work.
+    let works = |index: usize| phases[index].shape == Shape::Work && phases[index].observed >= pace.waste / 3;
+    let lasting = |streak: &Range<usize>| {
+        phases[streak.clone()].iter().map(|phase| phase.observed).sum::<Millis>()
+            >= 3 * pace.grace.max(pace.idle)
+    };
+    let fruitless: Vec<Range<usize>> = runs(tenure.clone(), works)
+        .into_iter()
+        .filter(|(streak, works)| !works && streak.len() >= 6 && lasting(streak))
+        .map(|(streak, _)| streak)
+        .collect();
+    let is_fruitless = |index: usize| {
+        fruitless
+            .get(fruitless.partition_point(|streak| streak.end <= index))
+            .is_some_and(|streak| streak.contains(&index))
+    };
     let began_in_view = tenure.start > 0;
     let ever_worked =
         tenure.clone().any(|index| matches!(verdicts[index].cause, Cause::Productive | Cause::Standby));
@@ -56,6 +74,7 @@ pub(crate) fn excuse_brief(track: &Track, tenure: std::ops::Range<usize>, verdic
         let is_prelude = run.end < tenure.end && phases[run.end - 1].period.end - began <= pace.grace;
         let lasted: Millis = phases[run.clone()].iter().map(|phase| phase.observed).sum();
         let least = match cause {
+            Cause::AllocatedIdle | Cause::IdleHolding if is_fruitless(run.start) => continue,
             Cause::Hung => pace.hung,
             Cause::AllocatedIdle if run.start > tenure.start && run.end < tenure.end => pace.idle_between,
             Cause::AllocatedIdle | Cause::IdleHolding | Cause::Idle => pace.idle,

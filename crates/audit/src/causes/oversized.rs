@@ -16,7 +16,7 @@ const SHARED_LOAD: f32 = 0.8;
 const MOST_SHARERS: f32 = 4.0;
 
 fn is_rank(case: &Case) -> bool {
-    case.crew.is_named && case.crew.size > 1 || case.signals().at_least(Lane::Nvlink, 1.0)
+    case.is_named_rank() || case.signals().at_least(Lane::Nvlink, 1.0)
 }
 
 pub(super) fn plan(case: &Case) -> Option<Plan> {
@@ -35,7 +35,7 @@ pub(super) fn plan(case: &Case) -> Option<Plan> {
                 needed_mib <= f32::from(profile.memory_gb) * 1024.0
                     && work <= f32::from(profile.slices) / f32::from(mig.compute_slices)
             })?;
-            (Some(profile.name()), profile.per_gpu)
+            ((!case.is_named_rank()).then(|| profile.name()), profile.per_gpu)
         }
         None => {
             let total_mib = signals.get(Lane::MemMib)? / signals.get(Lane::MemShare)?;
@@ -48,8 +48,11 @@ pub(super) fn plan(case: &Case) -> Option<Plan> {
 pub(super) fn judge(case: &Case) -> Option<Verdict> {
     let signals = case.signals();
     let plan = plan(case)?;
+    let may_be_computing = !signals.has(Lane::Dram)
+        && signals.at_least(Lane::Busy, 0.95)
+        && !signals.below(Lane::PowerShare, 0.3);
     // A guessed level of work supports only a fit with room to spare.
-    if !signals.has(Lane::Sm) && (plan.per_gpu < 3 || !signals.has(Lane::Busy)) {
+    if !signals.has(Lane::Sm) && (plan.per_gpu < 3 || !signals.has(Lane::Busy) || may_be_computing) {
         return None;
     }
     let evidence = format!(
@@ -63,10 +66,10 @@ pub(super) fn judge(case: &Case) -> Option<Verdict> {
         plan.per_gpu
     );
     let fix = match &plan.mig_profile {
-        _ if is_rank(case) => {
+        _ if case.is_named_rank() => {
             let gpus = case.crew.size.div_ceil(plan.per_gpu.into()).max(1);
             format!(
-                "Run the job on {}, with a larger batch for each: `torchrun --nproc-per-node={gpus}`.",
+                "Run it on {}: ask for that many, and set `--nproc-per-node={gpus}` or `--tensor-parallel-size {gpus}`.",
                 count(gpus, "GPU")
             )
         }

@@ -17,8 +17,16 @@ const FULL_LOAD: f32 = 0.66;
 pub(super) fn judge(case: &Case) -> Option<Verdict> {
     let (signals, ranks) = (case.signals(), &case.crew.working);
     let work = signals.work().filter(|work| *work < MOST_WORK || !signals.has(Lane::Sm))?;
-    // Tasks that merely share an allocation exchange nothing.
-    let silent = signals.below(Lane::Pcie, 0.05) && signals.below(Lane::Nvlink, 0.05) && case.nvlink_works;
+    // Tasks that merely share an allocation or a name exchange nothing, and replicas of a service wait for nobody.
+    let has_neighbours = case.crew.per_host.get(case.device().host.as_str()).is_some_and(|ranks| *ranks > 1);
+    let may_use_nvlink =
+        has_neighbours && case.device().hardware().is_none_or(|hardware| hardware.has_nvlink());
+    let nvlink_is_quiet = if may_use_nvlink {
+        signals.below(Lane::Nvlink, 0.05) && case.nvlink_works
+    } else {
+        !signals.at_least(Lane::Nvlink, 0.05)
+    };
+    let silent = signals.below(Lane::Pcie, 0.05) && nvlink_is_quiet || case.looks_like_decoding();
     let least_ranks = if case.crew.is_named { 2 } else { 4 };
     if ranks.len() < least_ranks
         || !signals.at_least(Lane::Busy, 0.75)
@@ -52,7 +60,7 @@ pub(super) fn judge(case: &Case) -> Option<Verdict> {
     let &(culprit, slow) =
         hot.or_else(|| ranks.first().filter(others).filter(leads).filter(|_| stands_out))?;
     let alike =
-        case.phase.session_peak_mib.zip(slow.session_peak_mib).is_none_or(|(own, its)| own > its * 0.5);
+        case.phase.session_peak_mib.zip(slow.session_peak_mib).is_none_or(|(own, its)| own > its * 0.65);
     if !alike {
         return None;
     }

@@ -195,3 +195,45 @@ fn a_few_sparse_spot_checks_accuse_nobody() {
     });
     assert_eq!(audit(text, &[]).waste(), 0.0);
 }
+
+#[test]
+fn tasks_that_exchange_nothing_have_no_straggler() {
+    let alone = State { sm: 0.45, watts: 400.0, ..TRAINS };
+    let text = history(4, true, |gpu, _| if gpu == 0 { TRAINS } else { alone });
+    assert_eq!(audit(text.replace("H100 80GB HBM3", "H100 PCIe"), &[]).waste(), 0.0);
+}
+
+#[test]
+fn a_crash_loop_is_no_start_up() {
+    let report = judge(1, |_, minute| if minute % 11 == 0 { State { mib: 2000.0, ..HOLDS } } else { EMPTY });
+    assert_eq!(report.number("/recoverable_gpu_hours"), 2.0);
+}
+
+#[test]
+fn profiling_fields_stuck_at_zero_are_not_believed() {
+    assert_eq!(judge(1, |_, _| State { sm: 0.0, dram: 0.0, ..TRAINS }).hours("productive"), 2.0);
+}
+
+#[test]
+fn steady_compute_without_memory_traffic_is_not_called_hung() {
+    let log = |watts: u32| {
+        (0..240).fold(
+            "time,gpu,name,gpu_util_pct,mem_util_pct,mem_used_mib,power_w\n".to_owned(),
+            |text, step| text + &format!("{},0,NVIDIA H100,100,0,1500,{watts}\n", START + step * 30),
+        )
+    };
+    assert_eq!((audit(log(250), &[]).waste(), audit(log(135), &[]).hours("hung")), (0.0, 2.0));
+}
+
+#[test]
+fn oversized_jobs_are_packed_together() {
+    let text = history(8, true, |_, _| State { mib: 6000.0, ..LIGHT });
+    let apart = (0..8).fold(text, |text, gpu| {
+        text.replace(
+            &format!(",{gpu},NVIDIA H100 80GB HBM3,job,"),
+            &format!(",{gpu},NVIDIA H100 80GB HBM3,job{gpu},"),
+        )
+    });
+    let report = audit(apart, &[]);
+    assert_eq!([report.number("/packing/gpus_now"), report.number("/packing/gpus_needed")], [8.0, 2.0]);
+}

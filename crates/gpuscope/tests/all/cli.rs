@@ -127,6 +127,7 @@ fn thresholds_and_exemptions() {
     assert_eq!((lab.hours("idle_holding"), lab.number("/recoverable_gpu_hours")), (0.5, 0.0));
     assert_eq!(lab.finding("idle_holding")["exempt"], "teaching");
     assert_eq!(exempt("prod-*").number("/recoverable_gpu_hours"), 0.5);
+    assert_says(&exempt("prod-*").remarks(), &["matches nothing"]);
 }
 
 #[test]

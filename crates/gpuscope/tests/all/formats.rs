@@ -214,3 +214,53 @@ fn a_hosts_memory_is_not_taken_for_the_gpus() {
     let report = audit(text, &[]);
     assert_eq!((report.hours("idle"), report.waste()), (1.5, 0.0));
 }
+
+#[test]
+fn a_column_that_names_the_gpu_beats_one_that_does_not() {
+    let line = |row: &Row| format!("{},{},{},41.5,512,{},{}", row.at, row.gpu, row.util, row.mib, row.watts);
+    check(
+        &audit(table("time,gpu,gpu_util,memory_used_gb,memory_total_gb,vram_used_mb,power_w\n", line), &[]),
+        "csv",
+    );
+}
+
+#[test]
+fn grafana_panels_one_to_a_file_with_numbers_in_host_names() {
+    let panel = |column| by_series(&[column], |_, row| format!("gpu01 GPU {}", row.gpu));
+    let folder = Folder::with("u.csv", panel(0)).and("m.csv", panel(1)).and("p.csv", panel(3));
+    let report = folder.audit(&[
+        "u.csv",
+        "m.csv",
+        "p.csv",
+        "--columns",
+        "u.csv=gpu_util,m.csv=mem_used_mib,p.csv=power_w",
+    ]);
+    check(&report, "wide-csv");
+    assert_eq!(report.names("devices", "id"), ["gpu01:0", "gpu01:1", "gpu01:2"]);
+}
+
+#[test]
+fn weights_and_biases() {
+    let name = |column: usize, row: &Row| {
+        format!("system.gpu.{}.{}", row.gpu, ["gpu", "", "", "powerWatts"][column])
+    };
+    let report = audit(by_series(&[0, 3], name), &[]);
+    assert_eq!((report.hours("productive"), report.hours("idle")), (1.5, 1.5));
+}
+
+#[test]
+fn one_useless_file_among_several_is_a_note() {
+    let clocks = log::matrix(0).to_string().replace(METRICS[0], "DCGM_FI_DEV_MEM_CLOCK");
+    let folder =
+        Folder::with("clocks.json", clocks).and("log.csv", log::smi()).and("new.csv", log::SMI_HEADER);
+    let report = folder.audit(&["log.csv", "clocks.json", "new.csv"]);
+    check(&report, "nvidia-smi-csv");
+    assert_says(&report.remarks(), &["DCGM_FI_DEV_MEM_CLOCK", "no rows"]);
+}
+
+#[test]
+fn tables_that_would_be_misread_are_refused() {
+    assert_says(&refusal(by_series(&[0], |_, _| "gpu_util".into()), &[]), &["the same name"]);
+    let pdsh: String = log::smi().lines().map(|line| format!("node1: {line}\n")).collect();
+    assert_says(&refusal(pdsh, &[]), &["pdsh"]);
+}

@@ -127,3 +127,26 @@ fn a_single_instant_has_ratios_and_no_duration() {
     crate::run::assert_near(report.number("/ratios/utilization"), 1.99 / 3.0, 1e-6);
     assert_says(&Folder::with("log", text).stdout(&["audit", "log"]), &["no duration"]);
 }
+
+#[test]
+fn one_file_that_mixes_machines_is_refused() {
+    let idle =
+        |row: &Row, late: i64| smi_line(&Row { at: row.at + late, util: 0, mib: 1, watts: 70, ..*row });
+    assert_says(
+        &refusal(log::smi() + &table(SMI_HEADER, |row| idle(row, 17)), &[]),
+        &["mixed machines", "--host"],
+    );
+    let mixed =
+        table(&format!("rack, {SMI_HEADER}"), |row| format!("a, {}\nb, {}", smi_line(row), idle(row, 0)));
+    assert_says(&refusal(&mixed, &[]), &["mixed machines", "--columns NAME=host"]);
+    assert_eq!(audit(&mixed, &["--columns", "rack=host"]).number("/gpus"), 6.0);
+    check(&audit(log::smi().repeat(2), &[]), "nvidia-smi-csv");
+}
+
+#[test]
+fn a_rename_that_matches_nothing_is_noted() {
+    assert_says(
+        &audit(log::smi(), &["--columns", "gpu_utl=gpu_util"]).remarks(),
+        &["no input has a column or metric `gpu_utl`"],
+    );
+}

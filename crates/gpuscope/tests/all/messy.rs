@@ -58,6 +58,8 @@ fn other_spellings_give_the_same_result() {
             clean.replace("NVIDIA", "\x1b[32mNVIDIA\x1b[0m").replacen('\n', "\n\0\0\0\0", 9).into(),
         ),
         ("US dates", dated("%-m/%-d/%Y %-I:%M:%S %p").into()),
+        ("compact dates", dated("%Y%m%d%H%M%S").into()),
+        ("a time column without a name", clean.replacen("timestamp", "", 1).into()),
         ("German dates", dated("%d.%m.%Y %H:%M:%S").into()),
         ("spreadsheet serial days", serial.into()),
     ];

@@ -20,7 +20,9 @@ fn every_way_of_naming_an_owner() {
     assert_eq!(owners(&format!(r#"{exporter},exported_namespace="ml",exported_pod="train""#)), ["ml/train"]);
     assert_eq!(owners(r#"hpc_job="4711""#), ["slurm:4711"]);
     assert_eq!(owners(r#"user="ana""#), ["user:ana"]);
-    for nobody in [exporter, r#"namespace="",pod="""#, r#"job="gpus",instance="node-1:9400""#] {
+    for nobody in
+        [exporter, r#"user="idle""#, r#"namespace="",pod="""#, r#"job="gpus",instance="node-1:9400""#]
+    {
         assert_eq!(owners(nobody), [""], "{nobody}");
     }
 }

@@ -73,7 +73,7 @@ impl Clock {
             return Ok(Some(minute + within));
         }
         match leading_number(cell) {
-            Some((number, [])) if cell.len() != 14 || !cell.starts_with(b"20") => Ok(self.of_number(number)),
+            Some((number, [])) if !is_compact(cell) => Ok(self.of_number(number)),
             _ => self.read_any(cell),
         }
     }
@@ -102,9 +102,9 @@ impl Clock {
     fn read_any(&mut self, cell: &[u8]) -> Result<Option<Millis>, Refusal> {
         let text = to_text(cell);
         let text = tidy(&text);
-        let compact =
-            text.len() == 14 && text.starts_with("20") && text.bytes().all(|byte| byte.is_ascii_digit());
-        if !compact && let Some(number) = number(text) {
+        if !is_compact(text.as_bytes())
+            && let Some(number) = number(text)
+        {
             // A spreadsheet shows long numbers as 1.77501E+09, and saves no more digits than it shows.
             if text.find(['e', 'E']).is_some_and(|digits| digits <= 7)
                 && number >= EPOCH_FROM
@@ -214,6 +214,11 @@ impl Clock {
     }
 }
 
+/// `202601050930` or `20260105093000`. As epoch numbers these would lie in 1976 and 2612.
+fn is_compact(cell: &[u8]) -> bool {
+    matches!(cell.len(), 12 | 14) && cell.starts_with(b"20") && cell.iter().all(u8::is_ascii_digit)
+}
+
 /// A time written as one number, with either decimal sign.
 pub fn number(text: &str) -> Option<f64> {
     let dotted_date = text.matches('.').count() == 2 && !text.contains(',');
@@ -271,6 +276,11 @@ mod tests {
             let mut clock = Clock::new(None, None);
             assert_eq!([read(&mut clock, text), read(&mut clock, text)], [Some(NOON); 2], "{text}");
         }
+    }
+
+    #[test]
+    fn twelve_digits_are_a_date_to_the_minute() {
+        assert_eq!(read(&mut Clock::new(None, None), "202601211245"), Some(NOON - 30 * SECOND));
     }
 
     #[test]

@@ -180,6 +180,7 @@ pub fn parse(text: &str, order: Option<DateOrder>) -> Result<Written, Unread> {
             // Compact forms: 20260105, 093000 and both together.
             let widths: &[usize] = match (token.len(), numbers.len()) {
                 (8, 0) => &[4, 2, 2],
+                (12, 0) => &[4, 2, 2, 2, 2],
                 (14, 0) => &[4, 2, 2, 2, 2, 2],
                 (6, 3) => &[2, 2, 2],
                 (length, _) => &[length],
@@ -201,8 +202,8 @@ pub fn parse(text: &str, order: Option<DateOrder>) -> Result<Written, Unread> {
             return Err(Unread::NoDate);
         }
     }
-    if clock.is_none() && month.is_none() && numbers.len() == 6 {
-        let part = |at: usize| numbers[at].parse().map_err(|_| Unread::NoDate);
+    if clock.is_none() && month.is_none() && matches!(numbers.len(), 5 | 6) && numbers[0].len() == 4 {
+        let part = |at: usize| numbers.get(at).unwrap_or(&"0").parse().map_err(|_| Unread::NoDate);
         clock = Some([part(3)?, part(4)?, part(5)?, 0]);
         numbers.truncate(3);
     }

@@ -28,6 +28,7 @@ const INDEX: &[&str] = &[
     "minor_number",
     "device",
     "card",
+    "id",
 ];
 const BUS: &[&str] = &["pci_bus_id", "gpu_bus_id", "bus_id", "serial", "gpu_serial"];
 const HOST: &[&str] = &[
@@ -41,6 +42,12 @@ const HOST: &[&str] = &[
     "exported_node",
     "machine",
     "server",
+    "machine_name",
+    "computer_name",
+    "computer",
+    "instance_id",
+    "vm",
+    "ip",
 ];
 const MODEL: &[&str] =
     &["modelname", "model_name", "gpu_model", "gpu_name", "gpu_type", "device_name", "name", "model"];
@@ -63,6 +70,9 @@ const QUEUE: &[&str] = &["queue", "kueue_x_k8s_io_queue_name", "queue_name", "pa
 const IMAGE: &[&str] = &["image", "container_image"];
 const ACCOUNT: &[&str] = &["account", "slurm_account"];
 const OTHERS: &[&str] = &["gpu_i_id", "gpu_i_profile", "instance", "service", "job", "owner"];
+
+/// What scripts write for the holder of a free GPU.
+const NOBODY: [&str; 6] = ["0", "idle", "free", "nobody", "unused", "unallocated"];
 
 pub type Labels = BTreeMap<String, String>;
 
@@ -146,7 +156,11 @@ pub fn subject(labels: &Labels, job_names_workload: bool, context: &Context) -> 
         index.or_else(|| first(BUS).or(names.first().copied()).filter(|_| uuid.is_none()).map(str::to_owned));
     let instance =
         labels.get("instance").map(|address| address.rsplit_once(':').map_or(&**address, |(host, _)| host));
-    let host = all(HOST).find(|host| !is_exporter(host)).or(context.host).or(first(HOST)).or(instance);
+    let host = all(HOST)
+        .find(|host| !is_exporter(host))
+        .or(context.source.host.as_deref())
+        .or(first(HOST))
+        .or(instance);
     let text = |value: Option<&str>| value.unwrap_or_default().to_owned();
     let device = Device {
         host: text(host),
@@ -173,19 +187,22 @@ pub fn subject(labels: &Labels, job_names_workload: bool, context: &Context) -> 
         |keys: &'static [&str]| exported(keys).or(first(if scraped.is_some() { &keys[1..] } else { keys }));
     let namespace = exported(NAMESPACE).or(first(&["pod_namespace"])).or(own(NAMESPACE));
     let either = |keys: &'static [&str]| exported(keys).or(first(keys));
-    let slurm = either(SLURM).map(whole).filter(|id| *id != "0");
+    let is_somebody = |name: &&str| !NOBODY.iter().any(|word| word.eq_ignore_ascii_case(name));
+    let user = either(USER).filter(is_somebody);
+    let slurm = either(SLURM).map(whole).filter(is_somebody);
     let owner = (own(POD).map(|name| pod(namespace, name)))
         .or(slurm.map(|id| Owner::Slurm(id.into())))
-        .or(first(&["owner"]).map(Owner::parse))
-        .or(either(USER).map(|name| Owner::User(name.into())));
+        .or(first(&["owner"]).filter(is_somebody).map(Owner::parse))
+        .or(user.map(|name| Owner::User(name.into())));
     let job = first(&["job"]).filter(|job| job_names_workload && instance.is_none() && !is_exporter(job));
     // Slurm's job names repeat; its ids do not.
-    let job = either(WORKLOAD).or(job).filter(|_| !matches!(owner, Some(Owner::Slurm(_))));
+    let job =
+        either(WORKLOAD).or(job).filter(is_somebody).filter(|_| !matches!(owner, Some(Owner::Slurm(_))));
 
     let usual = [
         ("namespace", namespace.filter(|_| owner.is_some())),
         ("container", own(CONTAINER).filter(|_| owner.is_some())),
-        ("user", either(USER)),
+        ("user", user),
         ("queue", either(QUEUE)),
         ("image", either(IMAGE)),
         ("account", either(ACCOUNT)),

@@ -43,6 +43,9 @@ const TIME_NAMES: [&str; 19] = [
     "uptime",
 ];
 
+const HOME_MADE_RANK: usize = 10;
+const GENERIC_RANK: usize = 20;
+
 /// A measure, and how sure its name makes it. Where two columns give one field, the lower rank wins.
 #[derive(Clone, Debug)]
 pub struct Meaning {
@@ -182,12 +185,18 @@ pub fn meaning(name: &str, cell_unit: Option<Unit>) -> Option<Meaning> {
     for &field in Field::ALL {
         let (names, usual) = field.spec().smi;
         if let Some(rank) = names.iter().position(is_smi) {
-            let (origin, usual) = if name.contains('.') {
-                (Origin::Smi, Some(usual))
-            } else {
-                (Origin::HomeMade, default_unit(field))
+            return match (name.contains('.'), bare.iter().any(|word| word == "gpu" || word == "sm")) {
+                (true, _) => mean(field, unit.or(cell_unit).or(Some(usual)), rank, Origin::Smi),
+                (false, true) => {
+                    mean(field, unit.or(cell_unit).or(default_unit(field)), rank, Origin::HomeMade)
+                }
+                (false, false) => mean(
+                    field,
+                    unit.or(cell_unit).or(default_unit(field)),
+                    GENERIC_RANK + rank,
+                    Origin::Generic,
+                ),
             };
-            return mean(field, unit.or(cell_unit).or(usual), rank, origin);
         }
     }
     home_made(name, &bare, unit.or(cell_unit))
@@ -234,7 +243,7 @@ fn home_made(name: &str, bare: &[String], unit: Option<Unit>) -> Option<Meaning>
         ("", Some(Unit::WATTS)) if name.len() > 1 => Some((Field::Power, 8)),
         _ => None,
     })?;
-    let rank = 10 + rank + if names_gpu { 0 } else { 10 };
+    let rank = rank + if names_gpu { HOME_MADE_RANK } else { GENERIC_RANK };
     Some(Meaning { measure: Measure::new(field, unit.or(default_unit(field)), name), rank, origin })
 }
 

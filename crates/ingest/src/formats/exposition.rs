@@ -170,7 +170,8 @@ impl Format for Parser<'_> {
             format: if self.is_openmetrics { "openmetrics" } else { "prometheus-text" },
             is_dated: !self.clock.undated && (self.time_digits.is_some() || self.sweeps.has_dates),
             assumed_utc: self.clock.assumed_utc,
-            notes: Vec::new(),
+            notes: Vec::from_iter(self.metrics.unused_note()),
+            lacks_meaning: self.metrics.lacks_names(),
             why_empty: self.metrics.why_empty(),
         }
     }

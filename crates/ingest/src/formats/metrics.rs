@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use foldhash::HashMap;
+use gpuscope_model::Field;
 use gpuscope_model::text::list;
 
 use super::Context;
@@ -110,6 +111,21 @@ impl Metrics {
         self.known.get(name, work_out).as_ref()
     }
 
+    pub fn lacks_names(&self) -> bool {
+        self.unused.contains("")
+    }
+
+    /// A note, if there was no sign of activity but a metric went unused that might be one.
+    pub fn unused_note(&self) -> Option<String> {
+        let shows_activity =
+            |metric: &Metric| matches!(metric.reader.measure.slot.field, Field::GpuUtil | Field::GrActive);
+        let used = || self.known.values.iter().flatten();
+        let is_gpus = |name: &&String| name.contains("gpu") && !name.to_lowercase().starts_with("dcgm");
+        let names: Vec<&String> = self.unused.iter().filter(is_gpus).collect();
+        (!names.is_empty() && used().next().is_some() && !used().any(shows_activity))
+            .then(|| format!("metrics not used: {}; --columns OLD=NEW says what one holds.", list(&names, 5)))
+    }
+
     pub fn why_empty(&self) -> Option<String> {
         if self.saw_no_gpu {
             return Some(
@@ -117,7 +133,7 @@ impl Metrics {
                     .into(),
             );
         }
-        if self.unused.contains("") {
+        if self.lacks_names() {
             return Some(
                 "its series have no metric name; give it, as in --columns DCGM_FI_DEV_GPU_UTIL".into(),
             );

@@ -17,7 +17,7 @@ use crate::cell::date::sniff_order;
 use crate::cell::name::{self, Meaning};
 use crate::input::{LineParser, Text, drive};
 use crate::store::Store;
-use crate::{Hints, Refusal, refuse};
+use crate::{Hints, Refusal, Source, refuse};
 
 /// How far to read ahead for a date that shows whether its day or its month comes first.
 const DATE_LOOKAHEAD: usize = 64 << 20;
@@ -28,7 +28,7 @@ const SIMULATED: &[u8] = b"# simulated by gpuscope";
 #[derive(Clone, Copy)]
 pub struct Context<'a> {
     pub hints: &'a Hints,
-    pub host: Option<&'a str>,
+    pub source: &'a Source,
     pub registry: &'a Registry,
 }
 
@@ -38,14 +38,24 @@ impl<'a> Context<'a> {
     where
         'a: 'n,
     {
-        let mut pairs = self.hints.columns.iter().filter_map(|pair| pair.rsplit_once('='));
-        pairs.find(|(old, _)| old.trim().eq_ignore_ascii_case(name)).map_or(name, |(_, new)| new.trim())
+        self.paired_with(|old| old.eq_ignore_ascii_case(name)).unwrap_or(name)
     }
 
-    /// What `--columns NAME` says that series without a name hold.
+    fn paired_with(&self, is_wanted: impl Fn(&str) -> bool) -> Option<&'a str> {
+        let mut pairs = self.hints.columns.iter().filter_map(|pair| pair.rsplit_once('='));
+        let (old, new) = pairs.find(|(old, _)| is_wanted(old.trim()))?;
+        self.registry.renamed.id(old.to_owned());
+        Some(new.trim())
+    }
+
+    /// What `--columns NAME` or `--columns FILE=NAME` says that series without a name hold.
     fn sole_meaning(&self, cell_unit: Option<Unit>) -> Option<Meaning> {
-        match self.hints.columns.as_slice() {
-            [name] if !name.contains('=') => name::meaning(name, cell_unit),
+        let own = self.paired_with(|file| {
+            self.source.path.as_ref().is_some_and(|path| !file.is_empty() && path.ends_with(file))
+        });
+        match (own, self.hints.columns.as_slice()) {
+            (Some(name), _) => name::meaning(name, cell_unit),
+            (None, [name]) if !name.contains('=') => name::meaning(name, cell_unit),
             _ => None,
         }
     }
@@ -59,6 +69,8 @@ struct Summary {
     notes: Vec<String>,
     /// Why rows gave no readings, should none have.
     why_empty: Option<String>,
+    /// Whether that is because the input was not understood, rather than because it holds nothing of use.
+    lacks_meaning: bool,
 }
 
 trait Format: LineParser {
@@ -103,15 +115,28 @@ pub fn parse(mut text: Text, context: Context, store: &mut Store) -> Result<(), 
 
 fn conclude(summary: Summary, is_simulated: bool, store: &mut Store) -> Result<(), Refusal> {
     let tally = &store.tally;
+    let mut notes = Vec::new();
     if tally.kept == 0 {
-        return refuse(match (summary.why_empty, &tally.skipped.first, tally.rows) {
+        let why = match (summary.why_empty, &tally.skipped.first, tally.rows) {
             (Some(why), ..) => why,
             (_, Some((line, text)), 0) => format!("no row could be read as {}; line {line} is `{text}`", summary.format),
             (.., 0) => "there are no rows of readings".into(),
             _ => "its rows hold no reading of a field that the audit uses, such as utilisation, memory or power".into(),
-        });
+        };
+        // One file per metric or per day may well have nothing in it. Only if all are so is that a refusal.
+        if tally.skipped.count > 0 || summary.lacks_meaning {
+            return refuse(why);
+        }
+        notes.push(why);
     }
-    let mut notes = Vec::new();
+    if tally
+        .skipped
+        .first
+        .as_ref()
+        .is_some_and(|(_, text)| text.contains("device handle") || text.contains("GPU is lost"))
+    {
+        notes.push("nvidia-smi lost a GPU and printed errors instead of rows; that time is not in the ledger as `unavailable`.".into());
+    }
     for (mishaps, one, many) in [
         (&tally.skipped, "row was skipped", "rows were skipped"),
         (&tally.bad_cells, "value was unreadable or out of range", "values were unreadable or out of range"),

@@ -266,7 +266,9 @@ pub fn parse(bytes: impl Read, context: Context, store: &mut Store) -> Result<Su
         ),
         _ => reader.metrics.why_empty(),
     };
+    reader.notes.extend(reader.metrics.unused_note());
     Ok(Summary {
+        lacks_meaning: reader.metrics.lacks_names() || reader.series == 0 && !reader.is_result,
         format: "prometheus-json",
         is_dated: !reader.clock.undated,
         assumed_utc: false,

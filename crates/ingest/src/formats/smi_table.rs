@@ -135,6 +135,7 @@ impl Format for Parser<'_> {
             assumed_utc: self.clock.assumed_utc,
             notes: Vec::new(),
             why_empty: None,
+            lacks_meaning: false,
         }
     }
 }

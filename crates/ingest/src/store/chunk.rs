@@ -14,6 +14,8 @@ pub struct Chunk {
     /// From the first row's time to the last's.
     pub extent: Period,
     pub place: Place,
+    /// How often its stream had started over from an earlier time.
+    pub pass: u32,
 }
 
 pub struct Writer {
@@ -107,7 +109,7 @@ impl Writer {
         length - before
     }
 
-    pub fn seal(&mut self, shelf: &mut Shelf) -> Result<Option<Chunk>, Refusal> {
+    pub fn seal(&mut self, shelf: &mut Shelf, pass: u32) -> Result<Option<Chunk>, Refusal> {
         if self.bytes.is_empty() {
             return Ok(None);
         }
@@ -123,7 +125,7 @@ impl Writer {
                 full.push(at, &row);
             }
         }
-        Ok(Some(Chunk { extent: full.extent, place: shelf.put(&full.bytes[..full.length])? }))
+        Ok(Some(Chunk { pass, extent: full.extent, place: shelf.put(&full.bytes[..full.length])? }))
     }
 }
 

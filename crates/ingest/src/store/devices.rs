@@ -16,7 +16,7 @@ pub struct Members {
     /// Each with an index into `holders`.
     pub streams: Vec<(usize, usize)>,
     pub holders: Vec<Holder>,
-    /// Whether streams of several sources were joined by host and index alone.
+    /// Whether several sources, or passes of one, were joined by host and index alone.
     pub is_presumed: bool,
 }
 
@@ -72,7 +72,9 @@ pub fn resolve(origins: &[Origin], streams: &[Stream]) -> Result<(Vec<Device>, V
             mig: None,
         };
         let is_presumed = all.iter().any(|index| streams[*index].subject.device.uuid.is_empty())
-            && all.iter().any(|index| streams[*index].source != streams[all[0]].source);
+            && all.iter().any(|index| {
+                streams[*index].source != streams[all[0]].source || streams[*index].passes.count > 0
+            });
         if is_presumed {
             rivals::check_models(origins, all.iter().map(|index| &streams[*index]), &gpu)?;
         }

@@ -15,7 +15,7 @@ use gpuscope_model::{Field, FieldSet, Holder, Millis, Period, ReadError, Sample,
 
 use super::Logs;
 use super::chunk::Reader;
-use super::rivals::{self, Turns};
+use super::rivals::{self, Run, Turns};
 use crate::batch::MISSING;
 
 /// The longest that one sweep over a device's metrics may take.
@@ -28,7 +28,7 @@ struct Cursor {
     slots: Vec<(Field, f64, f64)>,
     fields: FieldSet,
     shift: Millis,
-    source: usize,
+    source: Run,
     holder: usize,
 }
 
@@ -53,7 +53,7 @@ struct Claim {
     field: Field,
     value: f64,
     holder: usize,
-    source: usize,
+    source: Run,
 }
 
 /// Gathers instants into samples and passes them on.
@@ -63,18 +63,23 @@ struct Sweep<'a, 'b> {
     sample: Sample,
     fields: FieldSet,
     present: Vec<usize>,
-    source: usize,
+    source: Run,
     /// The holders of the last sample, which usually are the next one's too.
     last_present: Vec<usize>,
     tenancies: Vec<Tenancy>,
     ids: HashMap<Tenancy, usize>,
     turns: Option<Turns>,
+    /// Pods on one known host may share its GPU, each with its own memory.
+    has_host: bool,
+    samples: u64,
+    /// Instants with two clearly different amounts of memory in use, which one GPU cannot have for long.
+    split_memory: u64,
 }
 
 impl Sweep<'_, '_> {
     /// Makes room for an instant that brings `fields`.
     #[inline]
-    fn open(&mut self, at: Millis, fields: FieldSet, source: usize) {
+    fn open(&mut self, at: Millis, fields: FieldSet, source: Run) {
         if self.fields.intersects(fields) || at - self.sample.at > SWEEP || self.present.is_empty() {
             self.flush();
             (self.sample.at, self.source) = (at, source);
@@ -98,6 +103,7 @@ impl Sweep<'_, '_> {
             if let Some(turns) = &mut self.turns {
                 turns.add(self.source, &self.sample);
             }
+            self.samples += 1;
             (self.visit)(&self.sample, &self.tenancies);
         }
         self.sample.clear();
@@ -115,15 +121,21 @@ impl Sweep<'_, '_> {
     }
 
     /// Sets each claimed field. Returns two sources, perhaps the same, whose rows should agree and do not.
-    fn settle(&mut self, claims: &mut [Claim]) -> Option<[usize; 2]> {
+    fn settle(&mut self, claims: &mut [Claim]) -> Option<[Run; 2]> {
         claims.sort_by(|a, b| a.field.cmp(&b.field).then(a.value.total_cmp(&b.value)));
-        let mut dispute: Option<[usize; 2]> = None;
+        let mut dispute: Option<[Run; 2]> = None;
         for claims in claims.chunk_by(|a, b| a.field == b.field) {
             let (low, high) = (&claims[0], &claims[claims.len() - 1]);
             // Beside per-pod rows, the exporter gives one for the whole device, which names no pod.
             let whole = claims.iter().rfind(|claim| !self.holders[claim.holder].is_somebody());
             let by_pod =
                 claims.iter().any(|claim| self.holders[claim.holder].owner != self.holders[low.holder].owner);
+            let differs_clearly = high.value - low.value > (high.value * 0.1).max(256.0);
+            self.split_memory += u64::from(
+                low.field == Field::MemUsed
+                    && differs_clearly
+                    && !(by_pod && (whole.is_some() || self.has_host)),
+            );
             let spec = low.field.spec();
             let value = match spec.kind {
                 _ if high.value - low.value < spec.step => high.value,
@@ -163,7 +175,7 @@ pub fn read(
         let shift = logs.origins[logs.streams[stream].source].shift;
         let wanted = |extent: Period| extent.end + shift >= period.start && extent.start + shift < period.end;
         let chunks = logs.streams[stream].chunks.iter().filter(|chunk| wanted(chunk.extent));
-        waiting.extend(chunks.map(|chunk| (chunk.extent.start + shift, stream, holder, chunk.place)));
+        waiting.extend(chunks.map(|chunk| (chunk.extent.start + shift, stream, holder, chunk)));
     }
     waiting.sort_by_key(|(start, ..)| Reverse(*start));
 
@@ -173,11 +185,14 @@ pub fn read(
         sample: Sample::default(),
         fields: FieldSet::default(),
         present: Vec::new(),
-        source: 0,
+        source: Run::default(),
         last_present: Vec::new(),
         tenancies: Vec::new(),
         ids: HashMap::default(),
         turns: members.is_presumed.then(Turns::default),
+        has_host: !device.host.is_empty(),
+        samples: 0,
+        split_memory: 0,
     };
     // A chunk is opened only when time reaches it, and its cursor's place is used again afterwards.
     let (mut cursors, mut free): (Vec<Cursor>, Vec<usize>) = (Vec::new(), Vec::new());
@@ -187,9 +202,9 @@ pub fn read(
         let next = |queue: &BinaryHeap<Reverse<(Millis, usize)>>| {
             queue.peek().map_or(Millis::MAX, |first| first.0.0)
         };
-        while let Some((start, index, holder, place)) = waiting.pop_if(|(start, ..)| *start <= next(&queue)) {
+        while let Some((start, index, holder, chunk)) = waiting.pop_if(|(start, ..)| *start <= next(&queue)) {
             let stream = &logs.streams[index];
-            let bytes = logs.shelf.get(place).map_err(|refusal| ReadError(refusal.to_string()))?;
+            let bytes = logs.shelf.get(chunk.place).map_err(|refusal| ReadError(refusal.to_string()))?;
             let slots = stream.shape.iter().zip(&logs.factors[index]);
             let mut cursor = Cursor {
                 reader: Reader::new(bytes, stream.shape.len()),
@@ -198,7 +213,7 @@ pub fn read(
                     .collect(),
                 fields: stream.shape.iter().map(|slot| slot.field).collect(),
                 shift: logs.origins[stream.source].shift,
-                source: stream.source,
+                source: (stream.source, chunk.pass),
                 holder,
             };
             cursor.reader.advance();
@@ -250,7 +265,7 @@ pub fn read(
         overlaps |= due.iter().any(|index| cursors[*index].reader.next_is_simultaneous());
         let wanted = at >= period.start;
         if wanted {
-            sweep.open(at, fields, due.iter().map(|index| cursors[*index].source).min().unwrap_or(0));
+            sweep.open(at, fields, due.iter().map(|index| cursors[*index].source).min().unwrap_or_default());
         }
         for &index in &due {
             let cursor = &mut cursors[index];
@@ -280,7 +295,7 @@ pub fn read(
         }
         match sweep.settle(&mut claims) {
             Some([one, other]) if one != other && members.is_presumed => {
-                return Err(rivals::refusal(&logs.origins, [one, other], device));
+                return Err(rivals::refusal(&logs.origins, [one.0, other.0], device));
             }
             Some(_) => disputes += 1,
             None => {}
@@ -289,12 +304,16 @@ pub fn read(
     }
     sweep.flush();
 
+    if device.uuid.is_empty() && sweep.split_memory >= 3 && sweep.split_memory * 4 > sweep.samples {
+        let source = logs.streams[members.streams[0].0].source;
+        return Err(rivals::refusal(&logs.origins, [source; 2], device));
+    }
     let mut warnings =
         Vec::from_iter(sweep.turns.map(|turns| turns.judge(&logs.origins, device)).transpose()?.flatten());
     if disputes > 0 {
         warnings.push(format!(
-            "{} has different readings at the same time ({}), which were averaged. If one file mixes machines, \
-             give each its own file and --host NAME=FILE.",
+            "{} has different readings at the same time ({}), which were averaged. If the clocks went back, give \
+             --timezone; if one file mixes machines, name their column with --columns NAME=host.",
             device.name(),
             count(disputes, "instant")
         ));

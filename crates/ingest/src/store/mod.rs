@@ -15,11 +15,12 @@ mod timing;
 
 use std::sync::Arc;
 
-use gpuscope_model::text::grouped;
+use gpuscope_model::text::{grouped, printable};
 use gpuscope_model::{Input, Millis, Period, ReadError};
 pub use logs::Logs;
 
 use self::chunk::{Chunk, Writer};
+use self::rivals::Passes;
 use self::scale::Seen;
 use self::shelf::Shelf;
 use crate::batch::{Batch, MISSING, Mishaps, Registry, Series, Slot, Subject};
@@ -37,6 +38,7 @@ struct Stream {
     /// For each slot, if any has an open unit.
     seen: Vec<Seen>,
     chunks: Vec<Chunk>,
+    passes: Passes,
 }
 
 impl Stream {
@@ -121,11 +123,12 @@ impl<'a> Store<'a> {
             }
             self.tally.kept += 1;
             stream.seen.iter_mut().zip(row).for_each(|(seen, value)| seen.add(*value));
-            self.open_bytes += writer.push(at, row);
-            if writer.len() >= CHUNK_BYTES {
+            let pass = stream.passes.count;
+            if stream.passes.starts_over(at) || writer.len() >= CHUNK_BYTES {
                 self.open_bytes -= writer.len();
-                stream.chunks.extend(writer.seal(&mut self.shelf)?);
+                stream.chunks.extend(writer.seal(&mut self.shelf, pass)?);
             }
+            self.open_bytes += writer.push(at, row);
         }
         if self.open_bytes > OPEN_BYTES {
             self.seal_all()?;
@@ -159,6 +162,7 @@ impl<'a> Store<'a> {
             shape,
             seen,
             chunks: Vec::new(),
+            passes: Passes::default(),
         });
         let subject = series.subject as usize;
         self.writer_of.resize_with(self.writer_of.len().max(subject + 1), Vec::new);
@@ -169,7 +173,7 @@ impl<'a> Store<'a> {
     fn seal_all(&mut self) -> Result<(), Refusal> {
         let first_stream = self.streams.len() - self.writers.len();
         for (writer, stream) in self.writers.iter_mut().zip(&mut self.streams[first_stream..]) {
-            stream.chunks.extend(writer.seal(&mut self.shelf)?);
+            stream.chunks.extend(writer.seal(&mut self.shelf, stream.passes.count)?);
         }
         self.open_bytes = 0;
         Ok(())
@@ -194,7 +198,18 @@ impl<'a> Store<'a> {
         Ok(())
     }
 
+    /// Adds a note to the current source.
+    pub fn note(&mut self, note: String) {
+        self.origins.last_mut().into_iter().for_each(|origin| origin.input.notes.push(note.clone()));
+    }
+
     pub fn finish(mut self, hints: &Hints) -> Result<Logs, ReadError> {
+        if let Some(Origin { input, .. }) =
+            self.origins.first().filter(|_| self.streams.iter().all(|stream| stream.chunks.is_empty()))
+        {
+            let why = input.notes.first().map_or("it has no readings", String::as_str);
+            return Err(ReadError(printable(&format!("{}: {why}", input.source))));
+        }
         self.shelf.flush().map_err(|refusal| ReadError(refusal.to_string()))?;
         let is_dated = timing::place_undated(&mut self.origins, &self.streams, hints)?;
         let factors = scale::settle(&mut self.origins, &self.streams)?;

@@ -5,7 +5,8 @@
 
 use foldhash::HashMap;
 use gpuscope_model::text::printable;
-use gpuscope_model::{Device, Field, Period, ReadError, Sample};
+use gpuscope_model::time::{HOUR, MINUTE};
+use gpuscope_model::{Device, Field, Millis, Period, ReadError, Sample};
 
 use super::{Origin, Stream};
 
@@ -20,14 +21,50 @@ const SIGNATURE: [(Field, f64); 5] = [
 const SLOW: usize = 3;
 const LEAST_TURNS: f64 = 3.0;
 
+/// One run of a source through time: the source, and its pass.
+pub type Run = (usize, u32);
+
+/// Counts how often a stream starts over, as when the logs of two machines were joined into one file.
+#[derive(Default)]
+pub struct Passes {
+    pub count: u32,
+    /// From the first to the latest of the rows that have come in order, and their number.
+    ordered: (Period, u64),
+}
+
+impl Passes {
+    #[inline]
+    pub fn starts_over(&mut self, at: Millis) -> bool {
+        let (period, rows) = self.ordered;
+        if rows > 0 && at >= period.end {
+            self.ordered = (Period::new(period.start, at), rows + 1);
+            return false;
+        }
+        self.ordered = (Period::new(at, at), 1);
+        // Shuffled rows jump all the time, and a clock that is put back jumps only an hour.
+        let jump = period.end - at;
+        let starts_over =
+            rows >= 12 && (jump > HOUR + MINUTE || jump * 5 >= period.length() * 4 && period.length() < HOUR);
+        self.count += u32::from(starts_over);
+        starts_over
+    }
+}
+
 pub fn refusal(origins: &[Origin], mut sources: [usize; 2], device: &Device) -> ReadError {
     sources.sort_unstable();
     let [one, other] = sources.map(|source| printable(&origins[source].input.source));
-    ReadError(format!(
-        "{one} and {other} disagree about {} at the same time. If they come from different machines, name those: \
-         --host NAME1={one} --host NAME2={other}",
-        printable(&device.name())
-    ))
+    let gpu = printable(&device.name());
+    ReadError(if sources[0] == sources[1] {
+        format!(
+            "{one}: it has different readings for {gpu} at the same time, as if it mixed machines. Name the column \
+             that tells them apart with --columns NAME=host, or give each machine its own file and --host NAME=FILE"
+        )
+    } else {
+        format!(
+            "{one} and {other} disagree about {gpu} at the same time. If they come from different machines, name \
+             those: --host NAME1={one} --host NAME2={other}"
+        )
+    })
 }
 
 /// Refuses two sources that give the GPU different models at the same time.
@@ -61,20 +98,20 @@ pub fn check_models<'a>(
 
 #[derive(Default)]
 pub struct Turns {
-    previous: Option<usize>,
-    last: HashMap<usize, [Option<f64>; SIGNATURE.len()]>,
+    previous: Option<Run>,
+    last: HashMap<Run, [Option<f64>; SIGNATURE.len()]>,
     /// Sums of differences from the other file's sample and from the own, and their number.
     sums: [(f64, f64, f64); SIGNATURE.len()],
     pair: [usize; 2],
 }
 
 impl Turns {
-    pub fn add(&mut self, source: usize, sample: &Sample) {
+    pub fn add(&mut self, source: Run, sample: &Sample) {
         let now = SIGNATURE.map(|(field, _)| sample.get(field));
         let own = self.last.insert(source, now);
         let other = self.previous.replace(source).filter(|previous| *previous != source);
         let Some((other, own)) = other.zip(own) else { return };
-        self.pair = [other, source];
+        self.pair = [other.0, source.0];
         for (index, sums) in self.sums.iter_mut().enumerate() {
             if let (Some(now), Some(theirs), Some(own)) = (now[index], self.last[&other][index], own[index]) {
                 *sums = (sums.0 + (now - theirs).abs(), sums.1 + (now - own).abs(), sums.2 + 1.0);
@@ -94,7 +131,7 @@ impl Turns {
             return Err(refusal(origins, self.pair, device));
         }
         let [one, other] = self.pair.map(|source| &origins[source].input.source);
-        Ok((device.host.is_empty() && (0..SIGNATURE.len()).any(|index| compared(&index))).then(|| {
+        Ok((device.host.is_empty() && self.pair[0] != self.pair[1] && (0..SIGNATURE.len()).any(|index| compared(&index))).then(|| {
             format!(
                 "{one} and {other} both cover {} at the same time, and were taken for one GPU. If they come from \
                  different machines, give --host NAME=FILE for each.",

@@ -15,6 +15,16 @@ const DMON_GPM: [(&str, Field); 4] = [
     ("dram", Field::DramActive),
 ];
 
+/// Weights & Biases' `system.gpu.N.` metrics, whose names do not say what they hold.
+const WANDB: [(&str, &str); 6] = [
+    ("gpu", "gpu_util_pct"),
+    ("memory", "gpu_mem_util_pct"),
+    ("memory allocated", "gpu_mem_used_pct"),
+    ("memory allocated bytes", "gpu_mem_used_bytes"),
+    ("power watts", "gpu_power_w"),
+    ("temp", "gpu_temp_c"),
+];
+
 /// Whose vocabulary a header is in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tool {
@@ -133,21 +143,33 @@ pub fn role(written: &str, tool: Tool, cell_unit: Option<Unit>, context: &Contex
 /// `gpu3_util`, or a Grafana legend such as `GPU 3` or `node-1 GPU 3`.
 fn series_of_one_gpu(name: &str, cell_unit: Option<Unit>, context: &Context) -> Role {
     let Some((index, rest)) = name::take_gpu(name) else { return Role::Ignored };
-    let mut labels = Labels::from([("gpu".to_owned(), index)]);
-    if let Some(meaning) = name::meaning(&rest, cell_unit).filter(|_| rest != "gpu") {
-        return Role::Measure(meaning, labels);
+    let of_gpu = |index: String| Labels::from([("gpu".to_owned(), index)]);
+    if let Some((_, metric)) = rest.split_once("system gpu ") {
+        let known = WANDB
+            .iter()
+            .find(|(known, _)| *known == metric)
+            .and_then(|(_, plain)| name::meaning(plain, None));
+        return known.map_or(Role::Ignored, |meaning| Role::Measure(meaning, of_gpu(index)));
     }
-    let is_gap = |c: char| " -_:/,".contains(c);
-    let before = name.trim_end_matches(|c: char| c.is_ascii_digit()).trim_end_matches(is_gap);
-    let says_gpu = before.to_ascii_lowercase().ends_with("gpu");
-    if before.len() == name.len() {
+    if let Some(meaning) =
+        name::meaning(&rest, cell_unit).filter(|_| rest.split(' ').any(|word| word != "gpu"))
+    {
+        return Role::Measure(meaning, of_gpu(index));
+    }
+    // In a legend the GPU's number comes last; the host's name may have numbers of its own.
+    let numberless = name.trim_end_matches(|c: char| c.is_ascii_digit());
+    if numberless.len() == name.len() {
         return Role::Ignored;
     }
+    let is_gap = |c: char| " -_:/,".contains(c);
+    let before = numberless.trim_end_matches(is_gap);
+    let says_gpu = before.to_ascii_lowercase().ends_with("gpu");
     let host = before[..before.len() - if says_gpu { 3 } else { 0 }].trim_end_matches(is_gap);
+    let mut labels = of_gpu(name[numberless.len()..].to_owned());
     labels::insert(&mut labels, "host", host.as_bytes());
     match context.sole_meaning(cell_unit) {
         Some(meaning) => Role::Measure(meaning, labels),
-        None if says_gpu => Role::Unnamed,
+        None if name.to_ascii_lowercase().contains("gpu") => Role::Unnamed,
         None => Role::Ignored,
     }
 }
@@ -161,25 +183,22 @@ pub fn drop_doubtful(names: &[String], roles: &mut [Role], context: &Context) {
             .filter_map(|role| if let Role::Measure(meaning, _) = role { Some(meaning) } else { None })
     };
     let has = |field| meanings().any(|meaning| meaning.measure.slot.field == field);
+    let main_fields = [Field::GpuUtil, Field::MemUsed, Field::MemUtil, Field::Power];
     let is_about_gpus = !context.hints.columns.is_empty()
         || meanings().any(|meaning| meaning.origin != Origin::Generic)
         || says("gpu")
-        || !says("cpu")
-            && [Field::GpuUtil, Field::MemUsed, Field::Power].into_iter().filter(|field| has(*field)).count()
-                >= 2;
+        || !says("cpu") && main_fields.into_iter().filter(|field| has(*field)).count() >= 2;
     let has_host_columns = context.hints.columns.is_empty() && says("cpu");
+    let is_fullness =
+        |field| matches!(field, Field::MemUsed | Field::MemUsedShare | Field::MemFree | Field::MemTotal);
+    let names_gpu_memory = meanings()
+        .any(|meaning| meaning.origin != Origin::Generic && is_fullness(meaning.measure.slot.field));
     for role in roles.iter_mut() {
         if let Role::Measure(Meaning { origin: Origin::Generic, measure, .. }, labels) = role {
-            let hosts_too = matches!(
-                measure.slot.field,
-                Field::MemUsed
-                    | Field::MemUsedShare
-                    | Field::MemUtil
-                    | Field::MemFree
-                    | Field::MemTotal
-                    | Field::GpuUtil
-            );
-            if labels.is_empty() && (!is_about_gpus || has_host_columns && hosts_too) {
+            let field = measure.slot.field;
+            let hosts_too = is_fullness(field) || matches!(field, Field::MemUtil | Field::GpuUtil);
+            let is_hosts = has_host_columns && hosts_too || names_gpu_memory && is_fullness(field);
+            if labels.is_empty() && (!is_about_gpus || is_hosts) {
                 *role = Role::Ignored;
             }
         }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use foldhash::HashMap;
 use gpuscope_model::text::list;
 use gpuscope_model::{Field, Unit};
 
@@ -98,7 +99,7 @@ impl Layout {
         let survey = Survey::new(below, separator, names.len(), time.map(|(_, column, _)| column));
         let mut roles = roles_with(&names, &|column| survey.unit(column));
         for (column, role) in roles.iter_mut().enumerate() {
-            if matches!(role, Role::Label(key) if key == "index" || key == "idx")
+            if matches!(role, Role::Label(key) if ["index", "idx", "id"].contains(&key.as_str()))
                 && survey.counts_rows(column)
             {
                 *role = Role::Ignored;
@@ -106,6 +107,11 @@ impl Layout {
         }
 
         let find = |test: fn(&Role) -> bool| roles.iter().position(test);
+        // A data frame's index has no name, or any.
+        let is_stamp = |column: &usize| {
+            matches!(roles[*column], Role::Ignored | Role::Label(_)) && survey.holds_dates(*column)
+        };
+        let time = time.or_else(|| (0..roles.len().min(2)).find(is_stamp).map(|column| (0, column, None)));
         let date = find(|role| matches!(role, Role::Date));
         // `epoch` also counts passes over a data set.
         let time = time.filter(|(_, column, _)| {
@@ -119,7 +125,7 @@ impl Layout {
         };
         let labels: Vec<_> = (roles.iter().enumerate())
             .filter_map(|(column, role)| match role {
-                Role::Label(key) => Some((column, Some(key.clone()))),
+                Role::Label(key) if Some(column) != time => Some((column, Some(key.clone()))),
                 Role::Labels => Some((column, None)),
                 _ => None,
             })
@@ -128,7 +134,8 @@ impl Layout {
         let numeric =
             (0..roles.len()).filter(|column| matches!(roles[*column], Role::Measure(..) | Role::Value));
         let decimal = survey.decimal(numeric, separator);
-        let body = body(&roles, names_gpu, decimal, context);
+        let body = flaw(&names, &roles, &survey)
+            .map_or_else(|| body(&roles, names_gpu, decimal, context), Body::Useless);
         let spread =
             matches!(&body, Body::Wide(groups) if groups.iter().any(|group| !group.labels.is_empty()));
         let embeds_labels =
@@ -188,6 +195,21 @@ pub fn rejoin_time(cells: &mut Cells, width: usize, time: Option<usize>) {
         cells[time].end = cells[time + extra].end;
         cells.drain(time + 1..=time + extra);
     }
+}
+
+/// Why a table that looks readable would be misread.
+fn flaw(names: &[String], roles: &[Role], survey: &Survey) -> Option<&'static str> {
+    let mut first_named: HashMap<&str, usize> = HashMap::default();
+    let mut measures = (0..roles.len()).filter(|column| matches!(roles[*column], Role::Measure(..)));
+    if measures.any(|column| survey.differ(*first_named.entry(&names[column]).or_insert(column), column)) {
+        return Some(
+            "several columns have the same name, as under a two-row header; give each GPU's its own, like gpu0_util",
+        );
+    }
+    (names[0].contains(": ") && survey.has_host_prefixes()).then_some(
+        "each line starts with a host's name, as pdsh prints it; split it with `dshbak -d FOLDER`, and give \
+         --host NAME=FILE for each",
+    )
 }
 
 fn body(roles: &[Role], names_gpu: bool, decimal: Decimal, context: &Context) -> Body {

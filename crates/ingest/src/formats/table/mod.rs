@@ -191,7 +191,7 @@ impl Format for Parser<'_> {
     fn summary(self) -> Summary {
         let Shared { clock, sweeps, used_sweeps, context, .. } = &self.shared;
         let first = &self.tables[0].1;
-        let mut notes = Vec::from_iter(first.layout.note.clone());
+        let mut notes = Vec::from_iter(first.layout.note.clone().or(first.metrics.unused_note()));
         let turns = self.tables.iter().map(|(_, rows)| rows.most_turns).max().unwrap_or(0);
         let unsure = first.layout.rotation.is_some_and(|rotation| rotation.gpus.is_none()) && turns == 0;
         if context.hints.gpus.is_none() && (turns > 1 || unsure) {
@@ -202,6 +202,7 @@ impl Format for Parser<'_> {
         }
         Summary {
             format: first.layout.format,
+            lacks_meaning: first.metrics.lacks_names() || matches!(first.layout.body, Body::Useless(_)),
             is_dated: !clock.undated && (sweeps.has_dates || !used_sweeps),
             assumed_utc: clock.assumed_utc,
             notes,

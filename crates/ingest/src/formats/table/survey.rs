@@ -9,7 +9,7 @@ use gpuscope_model::{Millis, Unit};
 use super::layout::{Layout, rejoin_time};
 use super::split::{Separator, records};
 use crate::cell::clock::{self, Clock, Count};
-use crate::cell::date;
+use crate::cell::date::{self, Unread};
 use crate::cell::number::{Decimal, decimal_of, split_unit};
 use crate::cell::{tidy, to_text};
 
@@ -126,6 +126,27 @@ impl<'a> Survey<'a> {
         self.cells(column)
             .next()
             .is_none_or(|cell| date::parse(cell, None).is_ok_and(|written| written.date.is_none()))
+    }
+
+    pub fn holds_dates(&self, column: usize) -> bool {
+        let is_stamp = |cell| {
+            date::parse(cell, None).map_or_else(
+                |why| why == Unread::Ambiguous,
+                |written| written.has_year && written.time.is_some(),
+            )
+        };
+        self.cells(column).take(20).filter(|cell| is_stamp(cell)).count() * 2 > self.rows.len().min(20)
+    }
+
+    pub fn has_host_prefixes(&self) -> bool {
+        self.cells(0)
+            .next()
+            .and_then(|cell| cell.split_once(": "))
+            .is_some_and(|(host, _)| !host.contains(' '))
+    }
+
+    pub fn differ(&self, one: usize, other: usize) -> bool {
+        one != other && self.rows.iter().any(|row| row[one] != row[other])
     }
 
     pub fn holds_label_sets(&self, column: usize) -> bool {
