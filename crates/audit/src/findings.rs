@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use gpuscope_model::text::duration;
+use gpuscope_model::text::{duration, grouped};
 use gpuscope_model::time::{HOUR, MINUTE};
 use gpuscope_model::{Millis, Period};
 
@@ -77,13 +77,18 @@ fn finding<'a>(books: &Books, group: &[(&Entry, &'a Account)]) -> Option<(Findin
     hosts.retain(|host| !host.is_empty());
 
     let lasted: Millis = example.marked.iter().map(|period| period.length()).sum();
+    // Every log of a job begins with a free GPU.
+    if first.cause == Cause::Unallocated && lasted < books.tracks[example.device].pace.idle {
+        return None;
+    }
     let most = match lasted {
         HOUR.. => Confidence::High,
         _ if lasted >= 9 * MINUTE => Confidence::Medium,
         _ => Confidence::Low,
     };
     let place = books.devices[example.device].name();
-    let place = if devices.len() > 1 { format!("{place}, one of {}", devices.len()) } else { place };
+    let place =
+        if devices.len() > 1 { format!("{place}, one of {}", grouped(devices.len() as u64)) } else { place };
     let period = entries().map(|entry| entry.period).reduce(Period::hull)?;
     let recoverable_gpu_hours = entries().map(|entry| entry.gpu_hours() * entry.recoverable).sum();
     let finding = Finding {

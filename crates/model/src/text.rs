@@ -69,7 +69,11 @@ pub fn count(number: usize, noun: &str) -> String {
 /// The first `most` names, and how many more there are.
 pub fn list<S: AsRef<str>>(names: &[S], most: usize) -> String {
     let shown = names.iter().take(most).map(AsRef::as_ref).collect::<Vec<_>>().join(", ");
-    if names.len() > most { format!("{shown} and {} more", names.len() - most) } else { shown }
+    if names.len() > most {
+        format!("{shown} and {} more", grouped((names.len() - most) as u64))
+    } else {
+        shown
+    }
 }
 
 /// Outside text made safe for a terminal: nothing in it can move the cursor or reorder the line.

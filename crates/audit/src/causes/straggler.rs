@@ -3,7 +3,7 @@
 //!
 //! Recoverable: `1 - own SM activity / the slow rank's`, since at best the job runs at its peers' pace.
 
-use gpuscope_model::text::percent;
+use gpuscope_model::text::{count, percent};
 
 use super::{Account, Case, Verdict, throttled};
 use crate::reading::Lane;
@@ -14,64 +14,83 @@ use crate::{Cause, Confidence};
 const MOST_WORK: f32 = 0.72;
 const FULL_LOAD: f32 = 0.66;
 
-pub(super) fn judge(case: &Case) -> Option<Verdict> {
-    let (signals, ranks) = (case.signals(), &case.crew.working);
-    let work = signals.work().filter(|work| *work < MOST_WORK || !signals.has(Lane::Sm))?;
-    // Tasks that merely share an allocation or a name exchange nothing, and replicas of a service wait for nobody.
-    let has_neighbours = case.crew.per_host.get(case.device().host.as_str()).is_some_and(|ranks| *ranks > 1);
-    let may_use_nvlink =
-        has_neighbours && case.device().hardware().is_none_or(|hardware| hardware.has_nvlink());
-    let nvlink_is_quiet = if may_use_nvlink {
-        signals.below(Lane::Nvlink, 0.05) && case.nvlink_works
-    } else {
-        !signals.at_least(Lane::Nvlink, 0.05)
+fn level(phase: &Phase) -> f32 {
+    phase.signals.work().unwrap_or(0.0)
+}
+
+/// Tasks that merely share an allocation or a name exchange nothing.
+fn is_silent(case: &Case) -> bool {
+    let (signals, device) = (case.signals(), case.device());
+    let has_neighbours = case.crew.per_host.get(device.host.as_str()).is_some_and(|ranks| *ranks > 1);
+    let may_use_nvlink = has_neighbours && device.hardware().is_none_or(|hardware| hardware.has_nvlink());
+    let nvlink_is_quiet = match may_use_nvlink {
+        true => signals.below(Lane::Nvlink, 0.05) && case.nvlink_works,
+        false => !signals.at_least(Lane::Nvlink, 0.05),
     };
-    let silent = signals.below(Lane::Pcie, 0.05) && nvlink_is_quiet || case.looks_like_decoding();
-    let least_ranks = if case.crew.is_named { 2 } else { 4 };
-    if ranks.len() < least_ranks
-        || !signals.at_least(Lane::Busy, 0.75)
-        || silent
-        || !signals.has(Lane::Tensor) && !signals.has(Lane::Sm)
-    {
-        return None;
-    }
-    let level = |phase: &Phase| phase.signals.work().unwrap_or(0.0);
-    let usual = level(ranks[ranks.len() / 2].1);
+    signals.below(Lane::Pcie, 0.05) && nvlink_is_quiet
+}
+
+/// How many ranks can be the slow ones.
+fn few(case: &Case) -> usize {
+    (case.crew.working.len() / 4).max(1)
+}
+
+/// A peer that is throttled, and busier than this rank for it.
+fn throttled_peer<'a>(case: &Case<'a>, work: f32) -> Option<(usize, &'a Phase)> {
+    let suspects = case.crew.working.iter().take(few(case)).chain(&case.crew.slowest);
+    suspects.copied().find(|(device, phase)| {
+        let its = &phase.signals;
+        let lags = its.below(Lane::ClockMhz, case.signals()[Lane::ClockMhz] * 0.7);
+        *device != case.device
+            && (throttled::is_slowed(its, case.limits) || lags)
+            && its.at_least(Lane::Busy, 0.75)
+            && level(phase) >= work * 1.08 + 0.02
+    })
+}
+
+/// The busiest rank, if it leaves this one and most others well behind.
+fn leading_peer<'a>(case: &Case<'a>, work: f32) -> Option<(usize, &'a Phase)> {
+    let ranks = &case.crew.working;
+    let (leader, usual, next) =
+        (level(ranks[0].1), level(ranks[ranks.len() / 2].1), level(ranks[few(case)].1));
     // Without SM activity the levels are guesses, so the lead must be clearer.
-    let gap = case.limits.straggler_gap * if signals.has(Lane::Sm) { 1.0 } else { 1.25 };
+    let gap = case.limits.straggler_gap * if case.signals().has(Lane::Sm) { 1.0 } else { 1.25 };
     // A leader at full load is no stage of a pipeline, so less of a lead will do, and least among many ranks.
     let gap = match ranks.len() {
-        _ if level(ranks[0].1) < FULL_LOAD => gap,
+        _ if leader < FULL_LOAD => gap,
         ..4 => gap * 0.8,
         _ => gap * 0.6,
     };
-    let few = (ranks.len() / 4).max(1);
-    let others = |(device, _): &&(usize, &Phase)| *device != case.device;
-    let leads = |(_, phase): &&(usize, &Phase)| level(phase) >= usual.max(work) + gap;
     // Stages of a pipeline differ too, but they spread out instead of leaving a gap behind the first few.
-    let stands_out = level(ranks[0].1) - level(ranks[few].1) >= gap * 0.75;
-    let slowed = |(_, phase): &&(usize, &Phase)| {
-        let its = &phase.signals;
-        (throttled::is_slowed(its, case.limits) || its.below(Lane::ClockMhz, signals[Lane::ClockMhz] * 0.7))
-            && its.at_least(Lane::Busy, 0.75)
-            && level(phase) >= work * 1.08 + 0.02
-    };
-    let hot = ranks.iter().take(few).chain(&case.crew.slowest).filter(others).find(slowed);
-    let &(culprit, slow) =
-        hot.or_else(|| ranks.first().filter(others).filter(leads).filter(|_| stands_out))?;
-    let alike =
-        case.phase.session_peak_mib.zip(slow.session_peak_mib).is_none_or(|(own, its)| own > its * 0.65);
-    if !alike {
+    let stands_out = leader >= usual.max(work) + gap && leader - next >= gap * 0.75;
+    (stands_out && ranks[0].0 != case.device).then_some(ranks[0])
+}
+
+pub(super) fn judge(case: &Case) -> Option<Verdict> {
+    let (signals, ranks) = (case.signals(), &case.crew.working);
+    let work = signals.work().filter(|work| *work < MOST_WORK || !signals.has(Lane::Sm))?;
+    let may_be_waiting = ranks.len() >= if case.crew.is_named { 2 } else { 4 }
+        && (signals.has(Lane::Tensor) || signals.has(Lane::Sm))
+        && signals.at_least(Lane::Busy, 0.75)
+        && !is_silent(case)
+        && !case.looks_like_decoding();
+    if !may_be_waiting {
+        return None;
+    }
+    let hot = throttled_peer(case, work);
+    let (culprit, slow) = hot.or_else(|| leading_peer(case, work))?;
+    // Ranks of one job hold about as much memory.
+    if case.phase.session_peak_mib.zip(slow.session_peak_mib).is_some_and(|(own, its)| own <= its * 0.65) {
         return None;
     }
 
     let name = case.devices[culprit].name();
     let evidence = format!(
-        "it waited ({}) while {name} kept {} of its SMs at work{}; the job's {} GPUs move at that pace.",
+        "it waited ({}) while {name} kept {} of its SMs at work{}; the job's {} move at that pace.",
         case.readings(&[Lane::Util, Lane::Sm, Lane::Tensor]),
         if signals.has(Lane::Sm) { percent(level(slow).into()) } else { "far more".into() },
         if hot.is_some() { " at a throttled clock" } else { "" },
-        ranks.len()
+        count(ranks.len(), "GPU")
     );
     let fix = match hot {
         Some(_) => {

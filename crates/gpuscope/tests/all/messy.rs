@@ -102,6 +102,18 @@ fn a_query_that_changes_within_a_file() {
 }
 
 #[test]
+fn a_programs_own_output_between_the_rows_is_skipped() {
+    let text = table(SMI_HEADER, |row| {
+        format!("{}\nEpoch {}: GPU memory, power and time, all fine", smi_line(row), row.at)
+    });
+    let report = audit(text, &[]);
+    assert_eq!(
+        (report.result(), report.number("/inputs/0/skipped_rows")),
+        (audit(log::smi(), &[]).result(), 360.0)
+    );
+}
+
+#[test]
 fn missing_is_never_zero() {
     let text = table(SMI_HEADER, |row| match row.gpu {
         0 => smi_line(row).replace(&format!(" {} %", row.util), " [N/A]"),

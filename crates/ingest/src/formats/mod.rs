@@ -151,7 +151,7 @@ fn conclude(summary: Summary, is_simulated: bool, store: &mut Store) -> Result<(
     }
     notes.extend(summary.notes);
     if summary.assumed_utc {
-        notes.push("its times name no zone and were read as UTC; --timezone sets another.".into());
+        notes.push("the times name no zone and were read as UTC; --timezone sets another.".into());
     }
     store.end(summary.format, summary.is_dated, is_simulated, notes)
 }

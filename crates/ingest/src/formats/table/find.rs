@@ -13,6 +13,8 @@ use crate::{Refusal, refuse};
 
 /// How far down a header may stand.
 const SEARCHED_LINES: usize = 300;
+/// How many lines below a header are enough to tell that it is one.
+const NEAR_LINES: usize = 6;
 const MAX_COLUMNS: usize = 200_000;
 
 /// The part of a header line that stays the same when it is repeated.
@@ -28,7 +30,7 @@ pub fn constant_part(line: &[u8]) -> &[u8] {
 }
 
 /// The layout, if the line at the start of `text` is a header, and the header's length.
-pub fn layout_at(text: &[u8], shared: &Shared) -> Option<(Layout, usize)> {
+fn layout_at(text: &[u8], shared: &Shared) -> Option<(Layout, usize)> {
     let line = &text[..first_line(text).1];
     // Blank space before the first name is a separator, not padding.
     let skipped = if constant_part(line).starts_with(b"#") {
@@ -56,7 +58,7 @@ pub fn layout_at(text: &[u8], shared: &Shared) -> Option<(Layout, usize)> {
 }
 
 /// Whether one of the first few lines of `below` is a row of this layout.
-pub fn has_rows(layout: &Layout, below: &[u8], shared: &Shared) -> bool {
+fn has_rows(layout: &Layout, below: &[u8], shared: &Shared) -> bool {
     let (mut rows, mut shared) = (Rows::new(layout.clone()), shared.clone());
     shared.clock.count = layout.count;
     shared.sweeps.has_dates = false;
@@ -67,6 +69,36 @@ pub fn has_rows(layout: &Layout, below: &[u8], shared: &Shared) -> bool {
         // A refusal, such as for an ambiguous date, is about a row.
         _ => rows.read(line, &mut cells, &mut shared, &mut Batch::default()).unwrap_or(true),
     })
+}
+
+/// The layout, if a line further down a file is a new header. Such a line is far more often a program's own
+/// output, of which there may be millions, so the cheapest tests come first.
+pub fn later_layout(text: &[u8], shared: &Shared) -> Option<Layout> {
+    let line = constant_part(&text[..first_line(text).1]);
+    let digits = |line: &[u8]| line.iter().filter(|byte| byte.is_ascii_digit()).count();
+    (digits(line) * 4 < line.len() || line.contains(&b'{')).then_some(())?;
+    let near = &text[..memchr::memchr_iter(b'\n', text).nth(NEAR_LINES).map_or(text.len(), |feed| feed + 1)];
+    let next = lines(near).skip(1).find(|next| digits(next) > 0 && !next.contains(&b'#'));
+    let width = |line, separator| records(line, separator).next().map_or(0, |(_, cells)| cells.len());
+    let lines_up = |separator: &Separator| {
+        let names = width(line, *separator);
+        names > 1 && next.is_none_or(|next| width(next, *separator) == names)
+    };
+    let is_dmon = line.starts_with(b"#")
+        && line
+            .split(u8::is_ascii_whitespace)
+            .any(|word| word.ends_with(b"gpu") || word.ends_with(b"Entity"));
+    let is_processes = line.split(|byte| *byte == b',').any(|name| name.trim_ascii() == b"pid");
+    (is_dmon || is_processes || Separator::ALL.iter().any(lines_up)).then_some(())?;
+    let is_header = |(layout, length): &(Layout, usize)| {
+        // At the end of a block no row can vouch for it, so its names must.
+        let is_plain =
+            is_dmon || layout.format == "nvidia-smi-csv" || layout.understood * 3 > layout.width * 2;
+        let has_rows = || has_rows(layout, &near[near.len().min(*length)..], shared);
+        layout.understood > 1 && if next.is_some() { has_rows() } else { is_plain }
+    };
+    layout_at(near, shared).filter(is_header)?;
+    layout_at(text, shared).map(|(layout, _)| layout)
 }
 
 /// The first layout of a file, and its header line, which is empty if there is none.

@@ -73,23 +73,17 @@ impl<'a> Parser<'a> {
             self.tables[self.current].1.start_sweep();
             return Ok(());
         }
-        let mostly_words = constant.iter().filter(|byte| byte.is_ascii_digit()).count() * 4 < constant.len()
-            || constant.contains(&b'{');
-        if known.is_none() && !self.in_preamble && mostly_words {
-            let is_header = |(layout, length): &(layout::Layout, usize)| {
-                layout.understood > 1
-                    && (text[*length..].trim_ascii().is_empty()
-                        || find::has_rows(layout, &text[*length..], &self.shared))
-            };
-            if let Some((layout, _)) = find::layout_at(text, &self.shared).filter(is_header) {
-                if self.tables.len() >= MAX_HEADERS {
-                    return refuse(format!(
-                        "the file has more than the limit of {MAX_HEADERS} different headers"
-                    ));
-                }
-                known = Some(self.tables.len());
-                self.tables.push((constant.to_vec(), Rows::new(layout)));
+        if known.is_none()
+            && !self.in_preamble
+            && let Some(layout) = find::later_layout(text, &self.shared)
+        {
+            if self.tables.len() >= MAX_HEADERS {
+                return refuse(format!(
+                    "the file has more than the limit of {MAX_HEADERS} different headers"
+                ));
             }
+            known = Some(self.tables.len());
+            self.tables.push((constant.to_vec(), Rows::new(layout)));
         }
         if let Some(table) = known {
             self.shared.used_context |= self.current != table || self.in_preamble;
