@@ -71,7 +71,8 @@ impl Measure {
     #[inline]
     pub fn steps(&self, value: f64) -> Option<i64> {
         let steps = value * self.per_step;
-        (steps >= 0.0 && steps <= self.most_steps).then_some((steps + 0.5) as i64)
+        // A little over a half, so that an exact tie rounds the same way however its digits were multiplied out.
+        (steps >= 0.0 && steps <= self.most_steps).then_some((steps + 0.500_001) as i64)
     }
 }
 

@@ -166,12 +166,6 @@ impl Scenario {
         Scenario::parse(DEMO).expect("the demo scenario is checked by the tests")
     }
 
-    /// Moves the scenario so that it ends at `end`, unless it names its own start.
-    pub fn ending_at(mut self, end: Millis) -> Scenario {
-        self.start.get_or_insert(end.saturating_sub(self.duration));
-        self
-    }
-
     pub(crate) fn first_instant(&self) -> Millis {
         self.start.unwrap_or(DEFAULT_START)
     }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use gpuscope_model::time::{DAY, HOUR, MINUTE, SECOND, VALID, timestamp};
+use gpuscope_model::time::{HOUR, MINUTE, SECOND, VALID, timestamp};
 use gpuscope_model::{Field, Fleet, Period, Sample};
 use gpuscope_sim::{Fields, Scenario, Simulation};
 
@@ -109,12 +109,11 @@ fn values_depend_on_the_seed_and_not_on_what_is_read() {
 }
 
 #[test]
-fn only_a_scenario_without_a_start_is_moved() {
+fn a_scenario_starts_when_it_says_or_on_a_fixed_monday() {
     let start = |scenario| timestamp(Simulation::new(&scenario).unwrap().extent().start).to_string();
     assert_eq!(start(Scenario::demo()), "2026-01-05T00:00:00Z");
-    assert_eq!(start(Scenario::demo().ending_at(10 * DAY)), "1970-01-04T00:00:00Z");
     let dated = Scenario::parse(&format!("start = 2025-03-01T02:00:00+02:00\n{SMALL}")).unwrap();
-    assert_eq!(start(dated.ending_at(10 * DAY)), "2025-03-01T00:00:00Z");
+    assert_eq!(start(dated), "2025-03-01T00:00:00Z");
 }
 
 #[test]

@@ -61,7 +61,6 @@ fn limits() {
     let job = |name| format!("[[job]]\nname = '{name}'\nduration = '1s'\nrepeat = 20000\n");
     refuses(&format!("duration = '1d'\n{BOX}{}{}", job("a"), job("b")), "40,000 job runs are too many");
     refuses(&"#".repeat(5 << 20), "bytes are too many");
-    assert!(Simulation::new(&Scenario::demo().ending_at(i64::MIN)).is_err());
 }
 
 #[test]

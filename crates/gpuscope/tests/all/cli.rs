@@ -158,6 +158,9 @@ fn demo_audits_a_week_and_writes_its_report() {
     assert_eq!((&report.0["simulated"], report.number("/capacity_gpu_hours")), (&true.into(), 64.0 * 168.0));
     assert_near(report.number("/ratios/sm_active"), 0.73, 0.01);
     assert!(report.number("/ratios/allocation") > 0.96);
+    for cause in gpuscope_audit::Cause::ALL.iter().filter(|cause| cause.is_waste()) {
+        assert!(report.hours(cause.name()) > 0.0, "{cause:?}");
+    }
     assert_says(&std::fs::read_to_string(folder.path("gpuscope-demo.html")).unwrap(), &["SIMULATED"]);
 }
 

@@ -314,6 +314,17 @@ mod tests {
     }
 
     #[test]
+    fn a_tie_rounds_alike_in_every_spelling() {
+        let reader = NumberReader::new(Measure::new(Field::Power, Some(Unit::WATTS), ""), Decimal::Point);
+        for hundredths in 1000..9000 {
+            let text = format!("{}.{:02}5", hundredths / 100, hundredths % 100);
+            for spelling in [text.clone(), format!("{text}e0"), format!("{text}0").replace('.', ",")] {
+                assert_eq!(reader.read(spelling.as_bytes()), Cell::Value(hundredths + 1), "{spelling}");
+            }
+        }
+    }
+
+    #[test]
     fn what_is_no_reading() {
         for (text, expected) in [
             ("[N/A]", Cell::Missing),

@@ -65,7 +65,7 @@ impl<'a> Parser<'a> {
         }
         let constant = find::constant_part(&line[..first_line(line).1]);
         let after_header = std::mem::take(&mut self.after_header);
-        let mut known = self.tables.iter().position(|(header, _)| header == constant);
+        let mut known = self.tables.iter().position(|(header, _)| header.eq_ignore_ascii_case(constant));
         if known.is_none()
             && self.shared.sweeps.has_dates
             && self.shared.sweeps.mark(line, &mut self.shared.clock)?
