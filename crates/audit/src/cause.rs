@@ -52,7 +52,7 @@ causes! {
     LightKernels, "light_kernels", Waste, "kernels fill few SMs";
     Oversized, "oversized", Waste, "would fit a slice of the GPU";
     Throttled, "throttled", Waste, "slowed by heat or a power fault";
-    Idle, "idle", Unknown, "idle; the data cannot say why";
+    Idle, "idle", Unknown, "nothing runs, reason unknown";
     LowUnknown, "low_unknown", Unknown, "the data cannot say how busy";
     Unavailable, "unavailable", Lost, "failed or drained";
     NoData, "no_data", Lost, "not observed";

@@ -64,8 +64,8 @@ pub fn audit(
     let total = totals::total(entries);
     if is_instant {
         warnings.push(
-            "The input is a single instant: it gives ratios, but has no duration and so no GPU-hours. Log for a \
-             while, or say with --interval how long the sample stands for."
+            "The input is a single instant: it gives ratios, but has no duration and so no GPU-hours, owners \
+             or groups. Log for a while, or say with --interval how long the sample stands for."
                 .into(),
         );
     }

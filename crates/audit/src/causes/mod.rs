@@ -187,7 +187,12 @@ impl Case<'_> {
                 format!("`kubectl -n {} delete pod {}`{others}", quoted(namespace), quoted(name))
             }
             Some(Owner::Slurm(job)) => format!("`scancel {}`", quoted(job)),
-            _ => format!("{} names the process", self.list_processes()),
+            _ => {
+                return format!(
+                    "Find the process with {}, and end it if it is not needed. ",
+                    self.list_processes()
+                );
+            }
         };
         format!("If it is still there, end it: {command}. ")
     }

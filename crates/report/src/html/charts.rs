@@ -15,8 +15,6 @@ pub struct Step {
     pub group: &'static str,
     /// Whether the bar stands on zero, rather than being taken off the row above.
     pub is_total: bool,
-    /// Whether the bar lies under the words that explain it.
-    pub is_under_text: bool,
     pub left: String,
     pub width: String,
     pub time: String,
@@ -36,7 +34,6 @@ pub fn waterfall(audit: &Audit) -> Vec<Step> {
         meaning,
         group: "",
         is_total: true,
-        is_under_text: false,
         left: length(share(left, capacity)),
         // SVG draws no stroke around a width of zero, which would hide a small cause.
         width: length(share(hours, capacity).max(if hours > 0.0 { 1e-4 } else { 0.0 })),
@@ -59,7 +56,6 @@ pub fn waterfall(audit: &Audit) -> Vec<Step> {
             steps.push(Step {
                 group: if at == 0 { group_name(group) } else { "" },
                 is_total: false,
-                is_under_text: share(left, capacity) < 0.5,
                 ..step(cause.name(), cause.meaning(), left, total.gpu_hours, recoverable, total.sm_inactive)
             });
         }
