@@ -25,10 +25,9 @@ pub(super) fn wait_for_peers(case: &Case) -> Option<Millis> {
     case.crew.started.filter(waits).filter(|_| phase.shape != Shape::Empty)
 }
 
-/// Withdraws the accusations, among one tenure's verdicts, that did not last long enough.
-pub(crate) fn excuse_brief(track: &Track, tenure: Range<usize>, verdicts: &mut [Verdict]) {
+/// Where noise cuts one condition in two, the brief odd phase between the halves takes their verdict.
+fn bridge_noise(track: &Track, tenure: Range<usize>, verdicts: &mut [Verdict]) {
     let (phases, pace) = (&track.phases, track.pace);
-    // Where noise cuts one condition in two, the brief odd phase between the halves takes their verdict.
     for index in tenure.start + 1..tenure.end.saturating_sub(1) {
         let (before, after) = (verdicts[index - 1].cause, verdicts[index + 1].cause);
         let odd = matches!(verdicts[index].cause.group(), Group::Waste | Group::Unknown)
@@ -46,17 +45,28 @@ pub(crate) fn excuse_brief(track: &Track, tenure: Range<usize>, verdicts: &mut [
             verdicts[index] = verdicts[index - 1].clone();
         }
     }
-    // A program that keeps crashing as it starts makes many brief phases, and one long time without work.
+}
+
+/// A program that keeps crashing as it starts makes many brief phases, and one long time without work.
+fn crash_loops(track: &Track, tenure: Range<usize>) -> Vec<Range<usize>> {
+    let (phases, pace) = (&track.phases, track.pace);
     let works = |index: usize| phases[index].shape == Shape::Work && phases[index].observed >= pace.waste / 3;
     let lasting = |streak: &Range<usize>| {
         phases[streak.clone()].iter().map(|phase| phase.observed).sum::<Millis>()
             >= 3 * pace.grace.max(pace.idle)
     };
-    let fruitless: Vec<Range<usize>> = runs(tenure.clone(), works)
+    runs(tenure, works)
         .into_iter()
         .filter(|(streak, works)| !works && streak.len() >= 6 && lasting(streak))
         .map(|(streak, _)| streak)
-        .collect();
+        .collect()
+}
+
+/// Withdraws the accusations, among one tenure's verdicts, that did not last long enough.
+pub(crate) fn excuse_brief(track: &Track, tenure: Range<usize>, verdicts: &mut [Verdict]) {
+    let (phases, pace) = (&track.phases, track.pace);
+    bridge_noise(track, tenure.clone(), verdicts);
+    let fruitless = crash_loops(track, tenure.clone());
     let is_fruitless = |index: usize| {
         fruitless
             .get(fruitless.partition_point(|streak| streak.end <= index))

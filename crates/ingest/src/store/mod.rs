@@ -11,6 +11,7 @@ mod merge;
 mod rivals;
 mod scale;
 mod shelf;
+mod sweep;
 mod timing;
 
 use std::sync::Arc;
